@@ -1,0 +1,1 @@
+//! The archived times that a run is compared with.

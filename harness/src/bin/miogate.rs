@@ -1,0 +1,5 @@
+//! The `miogate` command.
+
+fn main() -> std::process::ExitCode {
+    miogate::main()
+}

@@ -1,0 +1,12 @@
+//! `miogate store`.
+
+use super::shared::Shared;
+use crate::error::{Error, Exit, Result};
+
+/// Store finished runs
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn main(_: Args, _: &Shared) -> Result<Exit> {
+    Err(Error::input("this build has no `store` command"))
+}

@@ -1,0 +1,1 @@
+//! MIOpen's database files.

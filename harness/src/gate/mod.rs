@@ -1,0 +1,1 @@
+//! The statistics: which problems to time next, and what their times say.

@@ -1,0 +1,1 @@
+//! Steps and drift in a series of times.
