@@ -1,1 +1,4 @@
-//! A run's report files.
+//! A run's reports.
+
+#[cfg(test)]
+pub mod sample;

@@ -1,0 +1,4 @@
+//! The store's golden.
+
+/// See [`super::schema`].
+pub const STEPS: &[&str] = &[];

@@ -1,0 +1,4 @@
+//! The store's sessions.
+
+/// See [`super::schema`].
+pub const STEPS: &[&str] = &[];
