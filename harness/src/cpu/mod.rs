@@ -29,12 +29,12 @@ const NOTICE: &str = "This is miogate's CPU driver, not MIOpen: every time is CP
 pub fn too_heavy(suite: &Suite) -> Option<String> {
     // ResNet-50 at batch 1 fits, and takes about a second a pass.
     const MOST_GFLOP: f64 = 15.0;
-    const MOST_GB: f64 = 1.0;
+    const MOST_GB: f64 = 0.4;
     let total = |cost: fn(&Shape) -> f64| suite.layers.iter().map(|l| cost(&l.problem.shape)).sum::<f64>() / 1e9;
     [(total(Shape::flops), MOST_GFLOP, "GFLOP"), (total(tensor_bytes), MOST_GB, "GB of tensors")]
         .into_iter()
         .find(|(cost, most, _)| cost > most)
-        .map(|(cost, most, unit)| format!("too heavy for the CPU driver: {cost:.1} {unit}, and its limit is {most}"))
+        .map(|(cost, most, unit)| format!("too heavy for the CPU driver: {cost:.2} {unit}, and its limit is {most}"))
 }
 
 fn tensor_bytes(shape: &Shape) -> f64 {

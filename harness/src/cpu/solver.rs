@@ -98,28 +98,43 @@ fn direct(geometry: &Geometry, pass: Pass, spans: &[Vec<Span>], [map, image, fil
     for map in map.chunks_mut(geometry.map_plane()) {
         for image in image.chunks_mut(image_plane) {
             for (spans, weight) in spans.iter().zip(&mut weights) {
-                let (factor, mut sum) = (*weight, 0.0);
+                // Four sums, because each addition to a single one would wait for the last.
+                let (factor, mut sums) = (*weight, [0.0; 4]);
                 match pass {
-                    Pass::Map => pairs(spans, step, map, image, |map, image| *map += factor * *image),
-                    Pass::Image => pairs(spans, step, map, image, |map, image| *image += factor * *map),
-                    Pass::Filter => pairs(spans, step, map, image, |map, image| sum += *map * *image),
+                    Pass::Map => pairs(spans, step, map, image, |_, map, image| *map += factor * *image),
+                    Pass::Image => pairs(spans, step, map, image, |_, map, image| *image += factor * *map),
+                    Pass::Filter => pairs(spans, step, map, image, |lane, map, image| sums[lane] += *map * *image),
                 }
-                *weight += sum;
+                *weight += (sums[0] + sums[1]) + (sums[2] + sums[3]);
             }
         }
     }
 }
 
-/// Visits each point of the map that the spans cover, with the point of the image that it reads.
+/// Visits each point of the map that the spans cover, with a lane from 0 to 3 and the point of the image that it reads.
+/// It is unrolled here because `cargo test` optimises too little to do that.
 #[inline(always)]
-fn pairs(spans: &[Span], step: usize, map: &mut [f32], image: &mut [f32], mut visit: impl FnMut(&mut f32, &mut f32)) {
+fn pairs(
+    spans: &[Span],
+    step: usize,
+    map: &mut [f32],
+    image: &mut [f32],
+    mut visit: impl FnMut(usize, &mut f32, &mut f32),
+) {
     for span in spans {
         let (map, image) = (&mut map[span.map..][..span.len], &mut image[span.image..]);
-        if step == 1 {
-            map.iter_mut().zip(image).for_each(|(map, image)| visit(map, image));
-        } else {
-            map.iter_mut().enumerate().for_each(|(index, map)| visit(map, &mut image[index * step]));
+        if step > 1 {
+            map.iter_mut().enumerate().for_each(|(index, map)| visit(0, map, &mut image[index * step]));
+            continue;
         }
+        let ((map, map_rest), (image, image_rest)) = (map.as_chunks_mut(), image[..span.len].as_chunks_mut());
+        for ([m0, m1, m2, m3], [i0, i1, i2, i3]) in map.iter_mut().zip(image) {
+            visit(0, m0, i0);
+            visit(1, m1, i1);
+            visit(2, m2, i2);
+            visit(3, m3, i3);
+        }
+        map_rest.iter_mut().zip(image_rest).for_each(|(map, image)| visit(0, map, image));
     }
 }
 
@@ -161,7 +176,7 @@ impl Block<'_> {
         let mut rows = columns.chunks_mut(self.points);
         for image in image.chunks_mut(self.geometry.image_plane()) {
             for (spans, row) in self.spans.iter().zip(&mut rows) {
-                pairs(spans, self.geometry.step(), row, image, &visit);
+                pairs(spans, self.geometry.step(), row, image, |_, column, image| visit(column, image));
             }
         }
     }

@@ -96,6 +96,6 @@ fn suites_are_too_heavy_by_arithmetic_or_by_memory() {
     let reason = |text: &str| too_heavy(&crate::suite::parse("suite", text).0);
     let layer = |batch: u32| format!("conv -n {batch} -c 64 -H 56 -W 56 -k 64 -p 1 -q 1\n");
     assert_eq!(reason(&layer(1).repeat(100)), None);
-    assert!(reason(&layer(128)).unwrap().contains("88.8 GFLOP"));
-    assert!(reason("bnorm -n 256 -c 64 -H 112 -W 112").unwrap().contains("2.5 GB"));
+    assert!(reason(&layer(128)).unwrap().contains("88.79 GFLOP"));
+    assert!(reason("bnorm -n 256 -c 64 -H 112 -W 112").unwrap().contains("2.47 GB"));
 }
