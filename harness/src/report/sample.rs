@@ -55,3 +55,10 @@ fn problem(index: usize) -> ProblemResult {
         reference_kernels: Vec::new(),
     }
 }
+
+pub fn slow(problem: &mut ProblemResult, percent: f64) {
+    let ms = 1.0 + percent / 100.0;
+    (problem.verdict, problem.ms, problem.change) =
+        (Verdict::Regressed, Some(ms), Some(Change::from_log(ms.ln(), 1e-4)));
+    (problem.samples, problem.times_ms) = (4, [0.99, 1.0, 1.0, 1.01].map(|noise| noise * ms).to_vec());
+}
