@@ -58,7 +58,8 @@ fn text(field: Field<'_>) -> Cow<'_, str> {
 }
 
 fn number(field: Field) -> Option<u64> {
-    text(field).parse().ok()
+    let text = text(field);
+    text.strip_suffix(".0").unwrap_or(&text).parse().ok()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -159,8 +160,10 @@ impl Reader {
 
     fn add_host_call(&mut self, event: &Event, role: Role) -> Result<()> {
         // A call that was still open when recording stopped has no length. Its kernels count without it.
-        let Ok(span) = event.span() else { return Ok(()) };
-        let args: Arguments = event.arguments()?;
+        if event.dur.is_none() || text(event.dur).starts_with('-') {
+            return Ok(());
+        }
+        let (span, args) = (event.span()?, event.arguments::<Arguments>()?);
         let (name, thread) = (self.names.get(&event.name()), self.thread(event));
         if role == Role::Operator {
             self.host.add_operator(name, thread, span, number(args.external_id));

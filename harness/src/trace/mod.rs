@@ -12,7 +12,7 @@ mod time;
 mod timeline;
 
 use std::collections::HashSet;
-use std::io::{BufRead, Cursor, Read};
+use std::io::{BufRead, Read};
 use std::sync::Arc;
 
 pub use report::{Report, Total};
@@ -105,9 +105,11 @@ impl Work {
 
 impl Trace {
     /// Reads any of the formats, telling them apart by content.
-    pub fn read(text: impl BufRead) -> Result<Self> {
-        let (is_json, text) = sniff(text)?;
-        if !is_json {
+    pub fn read(mut text: impl BufRead) -> Result<Self> {
+        let start = start_of(&mut text)?;
+        refuse_binary(&start)?;
+        let text = start.as_slice().chain(text);
+        if !is_json(&start) {
             return rocprof::read_csv(text);
         }
         let mut events = chrome::Reader::default();
@@ -150,18 +152,19 @@ fn walk(text: impl BufRead, mut visit: impl FnMut(&chrome::Event) -> Result<()>)
 const FORMATS: &str =
     "give rocprofv3's *_results.json or *_kernel_trace.csv, a PyTorch profiler trace, or JAX's *.trace.json.gz";
 
-/// Whether the text is one JSON document, and the text again from its start.
-fn sniff(mut text: impl BufRead) -> Result<(bool, impl BufRead)> {
+/// Takes enough bytes to tell the format by. A reader's first buffer can be as short as a byte-order mark.
+fn start_of(text: &mut impl BufRead) -> Result<Vec<u8>> {
     let mut start = Vec::new();
-    text.by_ref().take(4096).read_to_end(&mut start).map_err(json::unreadable)?;
-    refuse_binary(&start)?;
-    // Logs start with brackets too: `[rank0]`, or a container runtime's object for each line.
+    text.take(4096).read_to_end(&mut start).map_err(json::unreadable)?;
+    Ok(start)
+}
+
+/// Logs start with brackets too: `[rank0]`, or a container runtime's object for each line.
+fn is_json(start: &[u8]) -> bool {
     let mut marks = start.iter().filter(|byte| !byte.is_ascii_whitespace());
-    let is_json = matches!(
-        (marks.next(), marks.next()),
-        (Some(b'{'), None | Some(b'"' | b'}')) | (Some(b'['), None | Some(b'{' | b']'))
-    );
-    Ok((is_json && !start.starts_with(b"{\"log\":"), Cursor::new(start).chain(text)))
+    let marks = (marks.next(), marks.next());
+    matches!(marks, (Some(b'{'), None | Some(b'"' | b'}')) | (Some(b'['), None | Some(b'{' | b']')))
+        && !start.starts_with(b"{\"log\":")
 }
 
 fn refuse_binary(start: &[u8]) -> Result<()> {

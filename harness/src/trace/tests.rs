@@ -155,7 +155,7 @@ fn timestamps_keep_every_nanosecond() {
 
 #[test]
 fn spreadsheet_timestamps_are_read_exactly_or_refused() {
-    for cell in ["1234567", "1,234,567", "1.234.567", "1 234 567", "1234567.0", "1.234.567,00"] {
+    for cell in ["1234567", "1,234,567", "1.234.567", "1 234 567", "1234567.0", "1.234.567,00", "1,234567E+06"] {
         assert_eq!(time::from_cell("t", cell), Ok(1_234_567), "{cell}");
     }
     for cell in ["", "12.5", "-1", "1234.567", "18446744073709551616"] {

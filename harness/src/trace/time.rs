@@ -60,7 +60,8 @@ pub fn from_cell(column: &str, cell: &str) -> Result<Nanos> {
         all => all,
     };
     let grouped = whole.len() == 1 || (1..=3).contains(&whole[0].len()) && whole[1..].iter().all(|g| g.len() == 3);
-    whole.concat().parse::<u64>().ok().filter(|_| grouped).map(Nanos::from).ok_or_else(|| {
+    let plain = whole.concat().parse::<u64>().ok().filter(|_| grouped);
+    plain.or_else(|| scientific(cell)).map(Nanos::from).ok_or_else(|| {
         let shown = quoted(cell);
         if cell.contains(['e', 'E']) && cell.replace(',', ".").parse::<f64>().is_ok() {
             Error::input(format!("{column} is {shown}: a spreadsheet has rounded it to scientific notation"))
@@ -70,4 +71,11 @@ pub fn from_cell(column: &str, cell: &str) -> Result<Nanos> {
                 .help("use the file as rocprofv3 wrote it")
         }
     })
+}
+
+/// Scientific notation that still has every digit, as `1.234E+3` has.
+fn scientific(cell: &str) -> Option<u64> {
+    let (mantissa, exponent) = cell.split_once(['e', 'E'])?;
+    let (whole, fraction) = mantissa.split_once(['.', ','])?;
+    (exponent.parse() == Ok(fraction.len())).then(|| [whole, fraction].concat().parse().ok())?
 }

@@ -5,7 +5,7 @@ mod torch;
 
 use std::collections::HashMap;
 use std::fmt::Write;
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 
 use serde::Serialize;
 
@@ -66,10 +66,11 @@ pub struct Workload {
 
 impl Workload {
     /// Adds a log or a trace. `file` names it in remarks.
-    pub fn read(&mut self, file: &str, text: impl BufRead) -> Result<()> {
+    pub fn read(&mut self, file: &str, mut text: impl BufRead) -> Result<()> {
         let known = self.calls() + self.unused.list.len() as u64;
-        let (is_json, text) = super::sniff(text)?;
-        let help = if is_json {
+        let start = super::start_of(&mut text)?;
+        let text = start.as_slice().chain(text);
+        let help = if super::is_json(&start) {
             torch::read(file, text, self)?;
             "give a PyTorch trace with CPU activity; rocprofv3 and JAX do not record shapes"
         } else {

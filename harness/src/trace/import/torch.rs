@@ -11,7 +11,7 @@ use crate::error::{Error, Result, quoted};
 use crate::problem::{Invocation, Problem};
 use crate::trace::chrome::Role;
 
-const NO_SHAPES: &str = "record the trace with torch.profiler.profile(record_shapes=True), in PyTorch 2.1 or later";
+const NO_SHAPES: &str = "record the trace with torch.profiler.profile(record_shapes=True), in a recent PyTorch";
 
 pub(super) fn read(file: &str, text: impl BufRead, workload: &mut Workload) -> Result<()> {
     let visited = crate::trace::walk(text, |event| {
