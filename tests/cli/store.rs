@@ -1,1 +1,102 @@
-//! Tests of `store`.
+//! `miogate store`, and where the store is.
+
+use std::net::TcpListener;
+use std::process::Stdio;
+
+use crate::reports::synthetic;
+use crate::support::{Sandbox, rig};
+
+fn with_runs(days: usize) -> Sandbox {
+    let sandbox = Sandbox::new();
+    for day in 0..days {
+        sandbox.write(&format!("{day}/report.json"), synthetic::run(day, 2, &[1.0, 1.25]).to_string());
+    }
+    sandbox
+}
+
+#[test]
+fn a_run_is_stored_once_and_its_reports_can_be_written_again() {
+    let sandbox = with_runs(2);
+    sandbox.run("store list").exits(2).says("there is no store");
+    sandbox.run("store add 0").exits(0).says("day000: stored in sqlite:.miogate/store.sqlite");
+    sandbox.run("store add 0 1/report.json").exits(0).says("day000: already in").says("day001: stored in");
+    assert_eq!(sandbox.run("store list --format json").json()["runs"].as_array().unwrap().len(), 2);
+    sandbox.run("store list").exits(0).says("2026-01-02");
+    sandbox.run("store show day001 --out again").exits(0).says("Net1: 1 of 1 problem regressed");
+    assert_eq!(sandbox.json("again/report.json")["problems"][1]["times_ms"][0], 1.25);
+    sandbox.run("store show day").exits(2).says("day000 or day001");
+}
+
+#[test]
+fn a_bad_folder_is_named_and_keeps_no_other_out() {
+    let sandbox = with_runs(2);
+    sandbox.write("0/report.json", "{\n\"schema\": 1,\n");
+    sandbox.write("newer/report.json", r#"{"schema": 2}"#);
+    let ran = sandbox.run("store add 0 newer . 1").exits(2).says("0/report.json:3: this is not a run's report");
+    ran.says("newer miogate").says("has no report.json").says("day001: stored");
+}
+
+#[test]
+fn a_file_that_is_no_store_is_left_alone() {
+    let sandbox = with_runs(1);
+    sandbox.write("notes.txt", "something else entirely");
+    sandbox.run("store add 0 --db sqlite:notes.txt").exits(2).says("not a database");
+    assert_eq!(sandbox.read("notes.txt"), "something else entirely");
+}
+
+/// Starts a job for each run at once, each with `variables`.
+fn add_at_once(sandbox: &Sandbox, days: usize, variables: &[(&str, &str)]) {
+    let start = |day| {
+        sandbox.command(&format!("store add {day}")).envs(variables.iter().copied()).stdout(Stdio::null()).spawn()
+    };
+    let jobs: Vec<_> = (0..days).map(start).collect();
+    assert!(jobs.into_iter().all(|job| job.unwrap().wait().unwrap().success()));
+    let listed = sandbox.run_with(variables, "store list").exits(0);
+    assert!((0..days).all(|day| listed.mentions(&format!("day{day:03}"))));
+}
+
+#[test]
+fn many_jobs_can_create_the_store_at_once() {
+    add_at_once(&with_runs(12), 12, &[]);
+}
+
+#[test]
+fn a_server_that_never_answers_is_a_machine_failure_and_no_password_is_shown() {
+    let sandbox = with_runs(1);
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = silent.local_addr().unwrap();
+    let ran = sandbox.run(&format!("store add 0 --db mysql://me:hun/ter#2@{address}/perf")).exits(3);
+    assert!(!ran.says(&format!("mysql://me@{address}/perf: no answer in 5 s")).mentions("ter#2"));
+    for url in ["mysql://me:hunter2", "postgres://me:hunter2@/perf", "me:hunter2", "mysql://me:hunter2@/perf"] {
+        assert!(!sandbox.run(&format!("store add 0 --db {url}")).exits(2).says("help:").mentions("hunter2"));
+    }
+}
+
+#[test]
+#[ignore = "needs RIG_MYSQL_URL"]
+fn mitunas_variables_reach_a_server() {
+    let url = rig("RIG_MYSQL_URL");
+    let ["mysql", "", "", user, password, host, port, name] = url.split([':', '/', '@']).collect::<Vec<_>>()[..] else {
+        panic!("RIG_MYSQL_URL is not mysql://USER:PASSWORD@HOST:PORT/DATABASE")
+    };
+    let host = format!("{host}:{port}");
+    let variables = |password| {
+        [
+            ("TUNA_DB_HOSTNAME", &*host),
+            ("TUNA_DB_NAME", name),
+            ("TUNA_DB_USER_NAME", user),
+            ("TUNA_DB_USER_PASSWORD", password),
+        ]
+    };
+    let sandbox = with_runs(8);
+    add_at_once(&sandbox, 8, &variables(password));
+    assert!(
+        !sandbox
+            .run(&format!("history Net1 --target gfx90a_110 --db {url}"))
+            .exits(0)
+            .says("day007")
+            .mentions(password)
+    );
+    assert!(!sandbox.run_with(&variables("hunter2"), "store add 0").exits(3).says("Access denied").mentions("hunter2"));
+    assert!(!sandbox.path(".miogate").exists());
+}

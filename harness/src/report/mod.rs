@@ -2,6 +2,7 @@
 
 mod csv;
 mod failure;
+mod history;
 mod junit;
 mod markdown;
 mod page;
@@ -10,9 +11,10 @@ mod plot;
 mod view;
 pub mod words;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use failure::failure_text;
+pub use history::{Story, sparkline};
 use serde::Deserialize;
 use view::View;
 
@@ -37,6 +39,12 @@ pub fn write(folder: &Path, report: &Report) -> Result<()> {
         write_page(folder, "index.html", &page::Page::new(&view)),
     ];
     written.into_iter().collect()
+}
+
+/// Writes the history page into a folder, and returns its path.
+pub fn write_history(folder: &Path, story: &Story<'_>) -> Result<PathBuf> {
+    const NAME: &str = "history.html";
+    write_page(folder, NAME, story).map(|()| folder.join(NAME))
 }
 
 fn write_page(folder: &Path, name: &str, page: &impl askama::Template) -> Result<()> {

@@ -24,6 +24,11 @@ impl Scale {
         Self { values: (middle - reach, middle + reach), pixels }
     }
 
+    /// Its two ends and its middle.
+    pub fn ticks(self) -> [f64; 3] {
+        [self.values.0, self.values.0.midpoint(self.values.1), self.values.1]
+    }
+
     /// To a tenth of a pixel. What is off the scale is drawn at its edge.
     pub fn at(self, value: f64) -> f64 {
         let share = ((value - self.values.0) / (self.values.1 - self.values.0)).clamp(0.0, 1.0);

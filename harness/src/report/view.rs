@@ -38,14 +38,18 @@ impl<'a> View<'a> {
 
     /// The run's circumstances beside the baseline's.
     pub fn facts(&self) -> Vec<Fact> {
-        let old = self.report.reference.as_ref().map(facts_of);
-        let fact = |(at, (name, new)): (usize, (&'static str, String))| {
-            let old = old.as_ref().map(|old| old[at].1.clone());
-            let always_differs = ["Run", "Started"].contains(&name);
-            Fact { name, differs: !always_differs && old.as_ref().is_some_and(|old| *old != new), old, new }
-        };
-        facts_of(&self.report.environment).into_iter().enumerate().map(fact).collect()
+        facts(self.report.reference.as_ref(), &self.report.environment)
     }
+}
+
+pub fn facts(old: Option<&Environment>, new: &Environment) -> Vec<Fact> {
+    let old = old.map(facts_of);
+    let fact = |(at, (name, new)): (usize, (&'static str, String))| {
+        let old = old.as_ref().map(|old| old[at].1.clone());
+        let always_differs = ["Run", "Started"].contains(&name);
+        Fact { name, differs: !always_differs && old.as_ref().is_some_and(|old| *old != new), old, new }
+    };
+    facts_of(new).into_iter().enumerate().map(fact).collect()
 }
 
 pub struct Fact {

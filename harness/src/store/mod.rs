@@ -5,12 +5,14 @@
 
 mod blobs;
 mod golden;
+mod history;
 mod location;
 mod runs;
 mod schema;
 mod sessions;
 mod sql;
 
+pub use history::Listed;
 pub use location::Location;
 pub use runs::Added;
 use sql::Sql;

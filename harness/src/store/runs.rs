@@ -1,6 +1,7 @@
 //! Finished runs. Each is kept whole, as its report, and again as the few columns that `history` reads: a row for
 //! every problem of every run would be a million rows a year.
 
+use std::collections::BTreeMap;
 use std::io::{Read, Write};
 
 use flate2::Compression;
@@ -39,16 +40,19 @@ pub enum Added {
 impl Store {
     /// Stores a run under its id. Doing so twice is harmless.
     pub fn add_run(&self, report: &Report) -> Result<Added> {
-        let Report { environment, target, problems, .. } = report;
+        let Report { environment, target, .. } = report;
         let id = &environment.id;
         if let Some(name) = [id, target].into_iter().find(|name| !(1..=NAME_BYTES).contains(&name.len())) {
             return Err(Error::input(format!("{} cannot name a run or its target in the store", quoted(name)))
                 .help("check that this report was written by miogate"));
         }
         let whole = gzip(&json(report)?).map_err(Error::machine)?;
+        // In a fixed order, so that runs of the same suites share their blobs.
+        let mut problems: Vec<_> = report.problems.iter().collect();
+        problems.sort_by_key(|problem| &problem.command);
         let commands = json(&problems.iter().map(|problem| (&problem.command, &problem.suites)).collect::<Vec<_>>())?;
         let solvers = json(&problems.iter().map(|problem| &problem.solver).collect::<Vec<_>>())?;
-        let suites = json(&report.suites.iter().map(|suite| (&suite.name, suite.ms)).collect::<Vec<_>>())?;
+        let suites = json(&report.suites.iter().map(|suite| (&suite.name, suite.ms)).collect::<BTreeMap<_, _>>())?;
         let times: Vec<u8> = problems.iter().flat_map(|problem| problem.ms.unwrap_or(0.0).to_le_bytes()).collect();
         let timed = problems.iter().filter(|problem| problem.ms.is_some()).count() as i64;
         self.write(|sql| {
@@ -97,7 +101,7 @@ impl Store {
 }
 
 /// The id and the report's digest of the run that `name` stands for.
-fn find(sql: &mut Sql<'_>, name: &str) -> Result<(String, String)> {
+pub fn find(sql: &mut Sql<'_>, name: &str) -> Result<(String, String)> {
     let mut found = Vec::new();
     for row in sql.rows("SELECT id, report FROM miogate_runs WHERE id >= ? ORDER BY id LIMIT 2", &[&name])? {
         found.push((row.get::<String>(0)?, row.get(1)?));
