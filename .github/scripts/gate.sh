@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Runs the gate in a container, from the unpacked bundle that is the current folder, and exits with its verdict.
+#   gate.sh IMAGE change|main|add|restart
+# `add` and `restart` record a baseline. On main, ACCEPT_REASON accepts the run's slowdowns.
+set -euo pipefail
+
+image=$1 mode=$2
+read -ra options <<<"$(bin/gpu-container-options)"
+
+# Only exit 3, a failure of the machine, is tried again.
+miogate() {
+    local status
+    for _ in 1 2 3; do
+        [ "$1" != run ] || rm -rf run
+        docker run --rm "${options[@]}" --user "$(id -u):$(id -g)" --volume "$PWD:$PWD" --workdir "$PWD" \
+            --env GIT_COMMIT --env GIT_COMMIT_TIME --env MIOGATE_DB "$image" bin/miogate "$@" && return
+        status=$?
+        [ "$status" = 3 ] || break
+    done
+    return "$status"
+}
+
+case $mode in
+    change) miogate run --require-baseline --out run ;;
+    add) miogate baseline record --runs 5 ;;
+    restart) miogate baseline record --runs 5 --restart ;;
+    main)
+        verdict=0
+        miogate run --main --require-baseline --out run || verdict=$?
+        if [ "$verdict" -gt 1 ] || [ ! -f run/report.json ]; then exit "$verdict"; fi
+        if [ -n "${ACCEPT_REASON:-}" ]; then
+            miogate baseline accept run --reason="$ACCEPT_REASON"
+        else
+            miogate baseline refresh run
+            exit "$verdict"
+        fi
+        ;;
+    *) echo "gate.sh: unknown mode $mode" >&2; exit 2 ;;
+esac
