@@ -201,7 +201,7 @@ def inception4(net: Net) -> None:
         x = concat(
             net.conv(x, 384),
             net.chain(x, (192, 1), (224, ROW7), (256, COLUMN7)),
-            net.chain(x, (192, 1), (192, COLUMN7), (224, ROW7), (224, COLUMN7), (256, ROW7)),
+            net.chain(x, (192, 1), (192, ROW7), (224, COLUMN7), (224, ROW7), (256, COLUMN7)),
             net.conv(x, 128),
         )
     x = concat(
