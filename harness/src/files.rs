@@ -193,6 +193,14 @@ pub fn lock(path: &Path) -> Result<File> {
     Ok(file)
 }
 
+/// As [`lock`], for a folder, which is created if need be. It leaves no lock file for git or an archive to pick up.
+pub fn lock_dir(path: &Path) -> Result<File> {
+    create_dir(path)?;
+    let folder = File::open(path).map_err(|e| write_error(path, &e))?;
+    // NFS locks only what is open for writing, which a folder cannot be.
+    if folder.lock().is_ok() { Ok(folder) } else { lock(&path.join(".lock")) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

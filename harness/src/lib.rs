@@ -4,8 +4,10 @@
 
 // Pure: no files, processes, clock or SQL.
 mod baseline;
+mod builtin;
 mod error;
 mod gate;
+mod journal;
 mod outcome;
 mod policy;
 mod problem;
@@ -16,11 +18,14 @@ mod trend;
 mod tuningdb;
 
 // Edges: one outside thing each.
+mod child;
 mod cpu;
 mod dbfile;
 mod driver;
 mod files;
+mod git;
 mod gpu;
+mod interrupt;
 mod report;
 mod slurm;
 mod store;

@@ -9,8 +9,8 @@ use crate::error::{Error, Result};
 use crate::problem::Problem;
 
 const GPU_THRESHOLD: Percent = Percent(5.0);
-/// About four times the launch-to-launch noise of a busy CPU.
-const CPU_THRESHOLD: Percent = Percent(75.0);
+/// A shared CPU runs at half speed for seconds on end, even by its own clock, when its sibling thread is busy.
+const CPU_THRESHOLD: Percent = Percent(150.0);
 const CARD_SPREAD: Percent = Percent(1.0);
 
 /// A slowdown above zero.
@@ -47,7 +47,7 @@ impl std::str::FromStr for Percent {
 pub struct Policy {
     /// From the flag or its variable, which beat every rule.
     #[serde(skip)]
-    pub forced: Option<Percent>,
+    forced: Option<Percent>,
     threshold: Option<Percent>,
     card_spread: Option<Percent>,
     target: Rules,
@@ -87,6 +87,11 @@ impl Policy {
 
     pub fn parse(text: &str) -> Result<Self> {
         from_toml(text)
+    }
+
+    /// This policy under `--threshold`, if that was given.
+    pub fn with_threshold(&self, forced: Option<Percent>) -> Self {
+        Self { forced, ..self.clone() }
     }
 
     /// The threshold wherever no suite or problem has its own. The top-level key is meant for GPUs.
@@ -178,7 +183,7 @@ mod tests {
             policy.of_problem(target, suites, &format!("conv -F {mask}").parse().unwrap()).0
         };
         assert_eq!([of(&policy, "gfx1100_96", &[], 1), of(&policy, "gfx90a_110", &[], 1)], [6.0, 7.0]);
-        assert_eq!([of(&policy, "cpu-x", &["C"], 1), of(&policy, "gfx90a_110", &["A1", "C"], 1)], [75.0, 9.0]);
+        assert_eq!([of(&policy, "cpu-x", &["C"], 1), of(&policy, "gfx90a_110", &["A1", "C"], 1)], [150.0, 9.0]);
         assert_eq!([of(&policy, "x", &["A1", "B"], 1), of(&policy, "x", &["B"], 4)], [8.0, 20.0]);
         policy.forced = Some(Percent(3.0));
         assert_eq!(of(&policy, "cpu-x", &["B"], 4), 3.0);

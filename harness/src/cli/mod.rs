@@ -1,11 +1,22 @@
 //! The command line: arguments in, exit code out. Each command has a file with its `Args` and its `main`.
 
+mod baseline;
+mod check;
 mod compare;
 mod db;
+mod doctor;
 mod golden;
 mod history;
 mod import;
+mod libtest;
+mod list;
+mod options;
 mod out;
+mod progress;
+mod publish;
+mod report;
+mod run;
+mod select;
 mod settings;
 mod shared;
 mod store;
@@ -22,9 +33,18 @@ use crate::cpu;
 use crate::error::{Exit, Result};
 use shared::Shared;
 
+const EXAMPLES: &str = "\
+Examples:
+  miogate doctor                        see which driver, GPUs and baseline are found
+  miogate baseline record               start this target's baseline
+  miogate run --precision fp16 Resnet   time some suites and judge them
+
+Every option is also a variable: --time-limit is MIOGATE_TIME_LIMIT.
+Exit codes: 0 green, 1 red, 2 bad usage or input, 3 the machine failed, 4 too inconclusive or out of time.";
+
 /// The performance gate for MIOpen
-#[derive(Debug, Parser)]
-#[command(name = "miogate", version, args_override_self = true)]
+#[derive(Parser)]
+#[command(name = "miogate", version, args_override_self = true, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -34,6 +54,12 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Run(Box<run::Args>),
+    List(list::Args),
+    Check(check::Args),
+    Doctor(doctor::Args),
+    Baseline(baseline::Args),
+    Report(report::Args),
     Import(import::Args),
     Compare(compare::Args),
     History(history::Args),
@@ -43,6 +69,11 @@ enum Command {
     Db(db::Args),
     Trace(trace::Args),
     TestPerf(test_perf::Args),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  miogate completions bash > ~/.local/share/bash-completion/completions/miogate")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -64,6 +95,12 @@ fn dispatch(arguments: &[OsString]) -> Result<Exit> {
     let Cli { command, mut shared } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     shared.complete(&matches, policy);
     match command {
+        Command::Run(args) => run::main(*args, &shared),
+        Command::List(args) => list::main(&args, &shared),
+        Command::Check(args) => check::main(&args, &shared),
+        Command::Doctor(args) => doctor::main(&args, &shared),
+        Command::Baseline(args) => baseline::main(args, &shared),
+        Command::Report(args) => report::main(&args, &shared),
         Command::Import(args) => import::main(args, &shared),
         Command::Compare(args) => compare::main(args, &shared),
         Command::History(args) => history::main(args, &shared),
@@ -73,5 +110,11 @@ fn dispatch(arguments: &[OsString]) -> Result<Exit> {
         Command::Db(args) => db::main(args, &shared),
         Command::Trace(args) => trace::main(args, &shared),
         Command::TestPerf(args) => test_perf::main(args, &shared),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "miogate", &mut script);
+            out::say(String::from_utf8_lossy(&script).trim_end());
+            Ok(Exit::Success)
+        }
     }
 }

@@ -16,7 +16,7 @@ use crate::policy::{self, Policy};
 const DEFAULT_FILE: &str = "miogate.toml";
 
 /// The options that make sense as standing settings. Those that start `slurm-` do too.
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 19] = [
     "rocm",
     "driver",
     "suites",
@@ -31,6 +31,8 @@ const KEYS: [&str; 17] = [
     "tune",
     "tune-timeout",
     "retries",
+    "leases",
+    "verify",
     "iterations",
     "time-limit",
     "require-baseline",
@@ -112,7 +114,9 @@ fn values_for(option: &Arg, value: &Value, folder: &Path) -> Result<Vec<OsString
             Value::String(text) => text.clone(),
             Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => value.to_string(),
             _ => {
-                return Err(Error::input(format!("{name} holds a {}", value.type_str())).help("give it one plain value"));
+                return Err(
+                    Error::input(format!("{name} holds a {}", value.type_str())).help("give it one plain value")
+                );
             }
         };
         let probe = Arg::new(name.clone()).value_parser(option.get_value_parser().clone()).allow_hyphen_values(true);

@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use clap::ArgMatches;
 use clap::parser::ValueSource;
 
 use crate::policy::Policy;
+use crate::run::Setup;
+use crate::run::catalogue::{Catalogue, Shelf};
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Shared options")]
 pub struct Shared {
     /// The ROCm install: holds bin/MIOpenDriver, bin/rocminfo and share/miopen/db [default: ROCM_PATH, PATH, /opt/rocm]
@@ -50,6 +53,15 @@ pub struct Shared {
     /// Kill a timing launch after this long
     #[arg(long, global = true, value_name = "SECONDS", default_value = "300", value_parser = positive)]
     pub timeout: f64,
+    /// Timed iterations in each launch [default: 10, or 3 on the CPU]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=1_000_000))]
+    pub iterations: Option<u32>,
+    /// The folder in which this machine's processes lease GPUs from each other
+    #[arg(long, global = true, value_name = "DIR", default_value = "/tmp/miogate-leases")]
+    pub leases: PathBuf,
+    /// The commit under test [default: GIT_COMMIT, GITHUB_SHA, or what is checked out here]
+    #[arg(long, global = true, value_name = "SHA")]
+    pub commit: Option<String>,
     /// How to print results; `pretty` and `terse` are libtest's names, for `run`
     #[arg(long, global = true, value_enum, default_value = "human")]
     pub format: Format,
@@ -64,6 +76,25 @@ pub struct Shared {
 impl Shared {
     pub fn json(&self) -> bool {
         self.format == Format::Json
+    }
+
+    pub fn setup(&self) -> Setup {
+        Setup {
+            rocm: self.rocm.clone(),
+            driver: self.driver.clone(),
+            target: self.target.clone(),
+            gpus: self.gpus.clone(),
+            env: self.env.clone(),
+            iterations: self.iterations,
+            timeout: Duration::from_secs_f64(self.timeout),
+            state: self.state.clone(),
+            leases: self.leases.clone(),
+            commit: self.commit.clone(),
+        }
+    }
+
+    pub fn catalogue(&self, shelf: Shelf) -> crate::error::Result<Catalogue> {
+        Catalogue::load(self.suites.as_deref(), shelf, self.skip_bad_lines)
     }
 
     /// Adds what clap cannot know.

@@ -2,9 +2,11 @@
 
 mod lint;
 mod parse;
+mod select;
 
 pub use lint::lint;
 pub use parse::{Line, parse, read_line};
+pub use select::{Filter, Partition};
 use serde::Serialize;
 
 use crate::error::Error;

@@ -1,0 +1,67 @@
+//! `miogate check`.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::out;
+use super::shared::Shared;
+use crate::error::{Error, Exit, Result};
+use crate::run::catalogue::{self, Shelf};
+use crate::suite::{self, Finding, Layer, Severity, Suite};
+
+/// Validate and lint suite files, without a GPU
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Examples:\n  miogate check\n  miogate check my_model.txt --format json\n  miogate check --skip-bad-lines old_cfgs/"
+)]
+pub struct Args {
+    /// Suite files or folders [default: --suites]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
+    let named: Vec<Option<&Path>> = args.files.iter().map(|file| Some(file.as_path())).collect();
+    let (mut suites, mut findings, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+    for path in if named.is_empty() { vec![shared.suites.as_deref()] } else { named } {
+        match catalogue::read_all(path, Shelf::Suites, &mut notes) {
+            Ok(read) => {
+                for (file, suite, own) in read {
+                    let linted =
+                        suite::lint(&suite).into_iter().map(|finding| Finding { file: Some(file.clone()), ..finding });
+                    findings.extend(own.into_iter().chain(linted));
+                    suites.push(suite);
+                }
+            }
+            Err(error) => findings.push(Finding::new(Severity::Error, error)),
+        }
+    }
+    findings.extend(notes.into_iter().map(|note| Finding::new(Severity::Warning, Error::input(note))));
+    let is_bad_line = |finding: &Finding| finding.severity == Severity::Error && finding.line.is_some();
+    let bad_lines = findings.iter().filter(|finding| is_bad_line(finding)).count();
+    findings
+        .iter_mut()
+        .filter(|finding| shared.skip_bad_lines && is_bad_line(finding))
+        .for_each(|finding| finding.severity = Severity::Warning);
+    let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+    if shared.json() {
+        let problem = |layer: &Layer| json!({"key": layer.problem.key(), "command": layer.problem, "count": layer.count, "line": layer.line});
+        let suite = |suite: &Suite| json!({"name": suite.name, "problems": suite.layers.iter().map(problem).collect::<Vec<_>>()});
+        out::json(
+            &json!({"schema": 1, "suites": suites.iter().map(suite).collect::<Vec<_>>(), "findings": findings, "bad_lines": bad_lines}),
+        );
+    } else {
+        findings.iter().for_each(out::note);
+        let problems: HashSet<_> = suites.iter().flat_map(|suite| &suite.layers).map(|layer| &layer.problem).collect();
+        let shapes: HashSet<_> = problems.iter().map(|problem| &problem.shape).collect();
+        let skipped = if shared.skip_bad_lines { format!(", {bad_lines} bad lines skipped") } else { String::new() };
+        let (suites, problems, shapes, warnings) =
+            (suites.len(), problems.len(), shapes.len(), findings.len() - errors);
+        out::say(format_args!(
+            "{suites} suites, {problems} problems in {shapes} shapes: {errors} errors, {warnings} warnings{skipped}"
+        ));
+    }
+    Ok(if errors > 0 { Exit::Usage } else { Exit::Success })
+}

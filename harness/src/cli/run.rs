@@ -1,0 +1,229 @@
+//! `miogate run`, which is also `cargo test --test perf`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::libtest::Libtest;
+use super::options::{self, Timing};
+use super::progress::Progress;
+use super::select::{self, Select};
+use super::shared::Shared;
+use super::{out, publish};
+use crate::baseline::{Baseline, Stage};
+use crate::error::{Error, Exit, Result};
+use crate::journal::Part;
+use crate::policy::Percent;
+use crate::run::baselines::{self, Recording};
+use crate::run::catalogue::{Catalogue, Shelf};
+use crate::run::{self, Event, Machine, Options, Reference, Request, Selection, Tune};
+use crate::suite::{Partition, Suite};
+
+const EXAMPLES: &str = "\
+Examples:
+  miogate run                                  every suite, against this target's baseline
+  miogate run --precision fp16 --model Resnet50
+  miogate run --rocm /opt/new --against /opt/old --fail-fast
+  miogate run --partition 2/4 --out shard2     one of four shards; merge them with `miogate report`";
+
+/// Runs in the CPU target's own baseline.
+const LOCAL_RUNS: usize = 5;
+
+/// Tune, time and judge suites
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Fail problems that are slower by this many percent, whatever miogate.toml says [default: 5, or 150 on the CPU]
+    #[arg(long, value_name = "PCT")]
+    threshold: Option<Percent>,
+    /// Only time; judge nothing
+    #[arg(long, conflicts_with = "against")]
+    no_compare: bool,
+    /// Fail if this target has no baseline at all
+    #[arg(long)]
+    require_baseline: bool,
+    /// Compare with this other ROCm install, back to back on the same GPU, and with no baseline
+    #[arg(long, value_name = "PREFIX")]
+    against: Option<PathBuf>,
+    /// This is the main branch: regressions that are already on it fail too
+    #[arg(long)]
+    main: bool,
+    /// Stop at the first problem that certainly fails
+    #[arg(long)]
+    fail_fast: bool,
+    /// Run the Mth of N shares of the selected suites, balanced by expected time
+    #[arg(long, value_name = "M/N")]
+    partition: Option<Partition>,
+    /// This is one shard of all the suites of its --precision; `report` will insist on the others
+    #[arg(long)]
+    shard: bool,
+    /// Say what would be launched, and launch nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    select: Select,
+    #[command(flatten)]
+    timing: Timing,
+    #[command(flatten)]
+    libtest: Libtest,
+}
+
+pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
+    args.libtest.check()?;
+    let catalogue = shared.catalogue(Shelf::Suites)?;
+    if args.libtest.list {
+        let selection = args.selection(&catalogue, shared.setup().is_cpu());
+        let names: BTreeSet<&str> = selection
+            .suites
+            .iter()
+            .chain(selection.ignored.iter().map(|(suite, _)| suite))
+            .map(|suite| suite.name.as_str())
+            .collect();
+        args.libtest.list(names.into_iter(), shared.format);
+        return Ok(Exit::Success);
+    }
+    let store = publish::location(shared)?;
+    let machine = Machine::find(&shared.setup())?;
+    select::require_some(&args.select.apply(&catalogue, machine.driver.is_cpu))?;
+    let selection = args.selection(&catalogue, machine.driver.is_cpu);
+    let baseline = baselines::load(&shared.baselines, &machine.target)?;
+    let golden = options::golden(shared, &machine, baseline.as_ref())?;
+    let policy = shared.policy.with_threshold(args.threshold);
+    let options = Options { fail_fast: args.fail_fast, ..args.timing.options() };
+    let out = shared.out.as_ref().map(|out| match (under_nextest(), &selection.suites[..]) {
+        (true, [only]) => out.join(&only.name),
+        _ => out.clone(),
+    });
+    let request = Request {
+        machine: &machine,
+        selection: &selection,
+        policy: &policy,
+        options: &options,
+        baseline: baseline.as_ref(),
+        golden: &golden,
+        reference: match &args.against {
+            Some(prefix) => Reference::Paired { driver: reference_driver(&machine, prefix)?, golden: golden.clone() },
+            None if args.no_compare => Reference::Nothing { passes: 1 },
+            None => Reference::Baseline { required: args.require_baseline, main: args.main },
+        },
+        out: out.as_deref(),
+        resume: args.timing.resume,
+    };
+    if args.dry_run {
+        return describe(&request);
+    }
+
+    let mut progress = Progress::new();
+    let local = record_local(&request, shared, &mut progress)?;
+    let request = Request { baseline: local.as_ref().or(request.baseline), ..request };
+    let finished = run::execute(&request, &mut |event| progress.show(event))?;
+    drop((progress, finished.tally));
+    // Shards are stored once they are merged.
+    let store = Some(&store).filter(|_| args.partition.is_none() && !args.shard);
+    let names = catalogue.suites.iter().map(|suite| suite.name.as_str());
+    Ok(publish::publish(&finished.report, &finished.folder, store, || {
+        args.libtest.tell(&finished.report, names, shared.format)
+    }))
+}
+
+impl Args {
+    fn selection<'a>(&self, catalogue: &'a Catalogue, on_cpu: bool) -> Selection<'a> {
+        let mut selection = self.select.apply(catalogue, on_cpu);
+        let names = |suites: &[&Suite]| Part { whole: suites.iter().map(|suite| suite.name.clone()).collect() };
+        if self.shard || under_nextest() {
+            let everything = Select {
+                precision: self.select.precision.clone(),
+                include_ignored: self.select.include_ignored,
+                ..Select::default()
+            };
+            selection.part = Some(names(&everything.apply(catalogue, on_cpu).suites));
+        }
+        if let Some(partition) = self.partition {
+            selection.part.get_or_insert_with(|| names(&selection.suites));
+            selection.suites = partition.share(&selection.suites);
+            selection.ignored.retain(|_| partition.index == 1);
+            let empty = selection
+                .suites
+                .is_empty()
+                .then(|| format!("share {} of {} holds no suite", partition.index, partition.count));
+            selection.notes.extend(empty);
+        }
+        selection
+    }
+}
+
+/// cargo-nextest starts a process for each suite, so each is a shard.
+fn under_nextest() -> bool {
+    std::env::var_os("NEXTEST").is_some()
+}
+
+fn reference_driver(machine: &Machine, prefix: &std::path::Path) -> Result<std::sync::Arc<crate::driver::Driver>> {
+    if machine.driver.is_cpu {
+        return Err(Error::input(
+            "--against compares two MIOpen builds on a GPU, and this run would use the CPU driver",
+        )
+        .help("name the build under test with --rocm"));
+    }
+    machine.setup.reference_driver(prefix)
+}
+
+/// On the CPU target, records what its own local baseline lacks, and returns the baseline if it did.
+fn record_local(request: &Request, shared: &Shared, progress: &mut Progress) -> Result<Option<Baseline>> {
+    let is_local = request.baseline.is_none_or(|baseline| baseline.stage == Stage::Local);
+    let lacks = |suite: &&Suite| {
+        suite
+            .layers
+            .iter()
+            .any(|layer| request.baseline.is_none_or(|baseline| !baseline.problems.contains_key(&layer.problem)))
+    };
+    let suites: Vec<&Suite> = request.selection.suites.iter().copied().filter(lacks).collect();
+    let wanted =
+        matches!(request.reference, Reference::Baseline { required, .. } if !required || request.baseline.is_some());
+    if !request.machine.driver.is_cpu || !wanted || !is_local || suites.is_empty() {
+        return Ok(None);
+    }
+    let path = baselines::path(&shared.baselines, &request.machine.target);
+    progress
+        .show(Event::Note(&format!("recording a local baseline for the CPU in {}, which git ignores", path.display())));
+    // What --env and tuning change is under test, so the baseline is taken without them.
+    let machine = Machine::find(&run::Setup { env: Vec::new(), ..shared.setup() })?;
+    let tune = if request.options.tune == Tune::Off { Tune::Off } else { Tune::Missing };
+    let recording = Request {
+        machine: &machine,
+        selection: &Selection { catalogue: request.selection.catalogue, suites, ..Selection::default() },
+        options: &Options { tune, verify: false, ..request.options.clone() },
+        reference: Reference::Nothing { passes: LOCAL_RUNS },
+        out: None,
+        resume: false,
+        ..request.clone()
+    };
+    let finished =
+        baselines::record(&shared.baselines, &recording, Recording::Local, &mut |event| progress.show(event))?;
+    if !finished.tally.is_complete() {
+        return Err(Error {
+            exit: finished.report.status.exit(),
+            ..Error::machine("the local baseline was not finished")
+        }
+        .help(&finished.report.headline));
+    }
+    // Only gating runs are for --resume to find.
+    let _ = std::fs::remove_dir_all(&finished.folder);
+    baselines::load(&shared.baselines, &machine.target)
+}
+
+fn describe(request: &Request) -> Result<Exit> {
+    let ((header, _), arms) = (request.header(), request.arms()?);
+    let gate = crate::gate::Gate::new(header.design);
+    let lacking = header.problems.iter().filter(|spec| arms[0].stage.lacks(&spec.command)).count();
+    let compared = gate.design().cases.iter().filter(|case| case.past.is_some()).count();
+    header.notes.iter().for_each(|note| out::note(format_args!("note: {note}")));
+    out::say(format_args!("target    {}, on {} device(s)", header.target, request.machine.gpus.len()));
+    out::say(format_args!("suites    {}, and {} ignored", header.suites.len(), header.ignored.len()));
+    out::say(format_args!(
+        "problems  {} in {} shapes; {compared} have a baseline",
+        header.problems.len(),
+        gate.shapes()
+    ));
+    out::say(format_args!("tuning    {}; no database has {lacking} of the problems", request.options.tune.name()));
+    out::say(format_args!("launches  about {} for timing, if nothing has changed", gate.launches_ahead() * arms.len()));
+    Ok(Exit::Success)
+}

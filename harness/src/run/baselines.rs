@@ -1,0 +1,139 @@
+//! Baselines on disk, and the flows that write them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::merge::Shards;
+use super::{Events, Finished, Request};
+use crate::baseline::{Baseline, Chosen, Refreshed, Stage};
+use crate::error::{Error, Result};
+use crate::files::{self, Limits};
+use crate::outcome::Status;
+use crate::{git, journal};
+
+const FILE: &str = "baseline.csv";
+
+pub fn path(root: &Path, target: &str) -> PathBuf {
+    root.join(target).join(FILE)
+}
+
+/// The targets that have a baseline.
+pub fn targets(root: &Path) -> Vec<String> {
+    let names =
+        fs::read_dir(root).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    let mut targets: Vec<String> = names.filter(|name| path(root, name).exists()).collect();
+    targets.sort();
+    targets
+}
+
+pub fn load(root: &Path, target: &str) -> Result<Option<Baseline>> {
+    let path = path(root, target);
+    if !path.exists() {
+        return Ok(None);
+    }
+    let baseline =
+        Baseline::parse_csv(&files::read_text(&path, Limits::DATA)?).map_err(|error| error.in_file(&path))?;
+    if !baseline.target.eq_ignore_ascii_case(target) {
+        return Err(Error::input(format!("it was timed on {}, not on {target}", baseline.target))
+            .in_file(&path)
+            .help("times of one kind of device say nothing about another; record a baseline for this one"));
+    }
+    Ok(Some(baseline))
+}
+
+/// Applies `change` to the newest baseline, or to an empty one, and replaces the file. Writers take turns,
+/// and an error or a full disk leaves the file as it was.
+pub fn update<T>(root: &Path, target: &str, change: impl FnOnce(&mut Baseline) -> Result<T>) -> Result<T> {
+    rewrite(root, target, false, change)
+}
+
+fn rewrite<T>(root: &Path, target: &str, restart: bool, change: impl FnOnce(&mut Baseline) -> Result<T>) -> Result<T> {
+    if target.contains('/') || target.starts_with('.') {
+        return Err(Error::input(format!("{target} is not the name of a target")));
+    }
+    let _turn = files::lock_dir(&root.join(target))?;
+    let before = if restart { None } else { load(root, target)? }.unwrap_or_else(|| Baseline::new(target));
+    let mut baseline = before.clone();
+    let result = change(&mut baseline)?;
+    if baseline != before {
+        if baseline.stage == Stage::Local {
+            files::create_ignored_dir(&root.join(target))?;
+        }
+        files::write_with(&path(root, target), |out| baseline.write_csv(out))?;
+    }
+    Ok(result)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recording {
+    Add,
+    Restart,
+    /// The CPU target's own, which nobody asked for.
+    Local,
+}
+
+/// Times the request's passes and adds each as a run. Only a recording that finished is added.
+pub fn record(root: &Path, request: &Request, kind: Recording, events: Events) -> Result<Finished> {
+    let golden = request.golden.version;
+    let same_golden = |baseline: &Baseline| match baseline.golden {
+        theirs if theirs == golden || baseline.problems.is_empty() => Ok(()),
+        _ => Err(Error::input("the baseline was timed with another golden version")
+            .help("leave --golden out, or start afresh with --restart")),
+    };
+    request.baseline.map_or(Ok(()), same_golden)?;
+    let finished = super::execute(request, events)?;
+    if finished.tally.is_complete() {
+        let (runs, tuned) = journal::passes(&finished.tally);
+        rewrite(root, &request.machine.target, kind == Recording::Restart, |baseline| {
+            same_golden(baseline)?;
+            baseline.stage = match baseline.stage {
+                _ if kind == Recording::Local && baseline.problems.is_empty() => Stage::Local,
+                Stage::Local if kind != Recording::Local => Stage::Started,
+                stage => stage,
+            };
+            baseline.golden = golden;
+            baseline.tuned.overlay(&tuned);
+            runs.for_each(|(run, measured)| baseline.add_run(&run, measured));
+            Ok(())
+        })?;
+    }
+    Ok(finished)
+}
+
+/// Takes main's run into its target's baseline. Returns that target and what was done.
+pub fn refresh(root: &Path, runs: &[PathBuf], accept: Option<(Chosen, &str)>) -> Result<(String, Refreshed)> {
+    let mut shards = Shards::read(runs)?;
+    let report = journal::report(&mut shards.tallies);
+    let (run, header) = (&report.environment, &shards.tallies[0].header);
+    let unfit = [
+        (
+            !shards.tallies.iter().all(journal::Tally::is_complete),
+            "is incomplete",
+            "finish it with --resume, or run again",
+        ),
+        (
+            report.status == Status::Blind,
+            "is too inconclusive to have a verdict",
+            "follow the advice in its report, and run again",
+        ),
+        (
+            !run.env.is_empty(),
+            "was made with --env",
+            "the baseline holds only what main does by default; run without it",
+        ),
+        (header.design.paired, "compared two builds", "run without --against"),
+    ];
+    if let Some((_, what, help)) = unfit.iter().find(|(applies, ..)| *applies) {
+        return Err(Error::input(format!("this run {what}, so it cannot enter the baseline"))
+            .in_file(&runs[0])
+            .help(help));
+    }
+    let evidence: Vec<_> = shards.tallies.iter().map(journal::evidence).collect();
+    let done = update(root, &report.target, |baseline| {
+        let newest = baseline.newest_run().and_then(|newest| newest.commit.clone());
+        // Commit times can tie or run backwards, so the repository has the last word where it knows both.
+        let superseded = newest.zip(run.commit.as_ref()).is_some_and(|(newest, ours)| git::descends(&newest, ours));
+        baseline.refresh(&evidence, superseded, accept, jiff::Timestamp::now().as_second())
+    })?;
+    Ok((report.target, done))
+}
