@@ -14,7 +14,6 @@ pub use design::{Allowance, Case, Design, Test};
 pub use noise::{Fleet, Observation, Past, from_two_passes, learn};
 pub use problem::{CaseResult, State};
 pub use stats::{median, robust_mean, trim, upper_tail};
-pub use suites::TestResult;
 
 use problem::{Model, Reference};
 
@@ -25,7 +24,7 @@ const MANY: usize = 30;
 const BUDGET_PROBLEMS: f64 = 0.0035;
 const BUDGET_GROSS: f64 = 0.0005;
 const BUDGET_SUITES: f64 = 0.002;
-const BUDGET_DRIFT: f64 = 0.001;
+const BUDGET_DRIFT: f64 = 0.0015;
 /// The chance of calling some unchanged problem improved, which would lower its baseline.
 const BUDGET_IMPROVED: f64 = 0.005;
 

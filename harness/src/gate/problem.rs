@@ -10,8 +10,6 @@ pub const FULL_LOOK: usize = 16;
 const PATIENCE: usize = 8;
 /// How many degrees of freedom the noise of similar problems is worth.
 const PRIOR_FREEDOM: f64 = 3.0;
-/// From this many nodes on, a baseline knows how its fleet's cards differ.
-const ENOUGH_NODES: usize = 5;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum State {
@@ -97,9 +95,11 @@ impl Model {
         let unseen_card = 1.0 + 1.0 / fleet.nodes.max(1) as f64;
         let between =
             fleet.across.zip(fleet.within.or(own_noise)).map(|(across, within)| across.powi(2) - within.powi(2));
-        let assumed = design.card_spread.filter(|_| fleet.nodes < ENOUGH_NODES).unwrap_or(0.0).powi(2) * unseen_card;
+        let assumed = design.card_spread.unwrap_or(0.0).powi(2) * unseen_card;
+        // A few nodes can agree by luck, so the assumed spread fades only as the baseline sees more of them.
+        let doubt = (2.0 / fleet.nodes.max(1) as f64).min(1.0);
         let baseline_error = 1.0 + 1.0 / fleet.runs.max(1.0);
-        let least = (2.0 * floor(design.threshold)).powi(2) * baseline_error + assumed;
+        let least = (2.0 * floor(design.threshold)).powi(2) * baseline_error + assumed * doubt;
         Self {
             paired: design.paired,
             learnt_cards: between.unwrap_or(0.0).max(0.0) * unseen_card,
