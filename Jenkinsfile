@@ -36,8 +36,7 @@ if ([recording, params.TUNE_LABEL, params.ACCEPT_REASON].findAll { it }.size() >
 }
 
 def buildLabel = env.PERF_BUILD_LABEL ?: 'nogpu'
-def rustImage = 'rust:1.95-bookworm'
-def rocmImage, models
+def rustImage = 'rust:1.95-bookworm', rocmImage, models
 def settings = [
     "PERF_DIR=${env.PERF_DIR ?: '.'}", "MIOGATE_ENV=${params.PERF_TEST_OVERRIDE}", 'MIOGATE_STATE=../.miogate',
     "MIOGATE_PRECISION=${params.PERF_TEST_FP32 ? (params.PERF_TEST_FP16 ? '' : 'fp32') : 'fp16'}",

@@ -27,11 +27,11 @@ case $mode in
     main)
         verdict=0
         miogate run --main --require-baseline --out run || verdict=$?
-        if [ "$verdict" -gt 1 ] || [ ! -f run/report.json ]; then exit "$verdict"; fi
+        [ "$verdict" -le 1 ] || exit "$verdict"
         if [ -n "${ACCEPT_REASON:-}" ]; then
             miogate baseline accept run --reason="$ACCEPT_REASON"
         else
-            miogate baseline refresh run
+            miogate baseline refresh run || exit $((verdict ? verdict : $?))
             exit "$verdict"
         fi
         ;;

@@ -1,7 +1,7 @@
 // Runs one build of ./repo/Jenkinsfile with stand-ins for Jenkins' steps:  groovy jenkins.groovy BUILD.json
 // `sh` really runs, and each `node` gets an empty workspace, so only what a step carries there is there.
 // Containers are not entered, and parallel branches run one after another.
-// BUILD.json has `job`, `env`, `params`, `gpu_env` (for GPU nodes) and `broken_nodes` (how many of them lose their GPU).
+// BUILD.json has `job`, `env`, `params`, `credentials`, `gpu_env` (for GPU nodes) and `broken_nodes` (how many lose their GPU).
 // The build's artifacts go to jobs/JOB/NUMBER/, and what happened goes to result.json.
 
 import groovy.json.JsonOutput

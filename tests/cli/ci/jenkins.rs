@@ -82,6 +82,8 @@ fn a_change_is_green_with_a_stage_for_each_model_and_writes_no_baseline() {
     let early = site.build("PR-1", json!({}), "").ends("FAILURE");
     assert!(early.console.mentions("no baseline"), "{}", early.console.stderr);
     site.build("PR-1", json!({"COMPARE_TO_BASE": false}), "").ends("SUCCESS");
+    let unasked = site.build("main", json!({}), "").ends("FAILURE");
+    assert_eq!(site.baselines(&unasked.archive), "");
     site.build("main", json!({"RECORD_BASELINE": "add"}), "").ends("SUCCESS");
 
     let build = site.build("PR-1", json!({}), "").ends("SUCCESS");
@@ -145,7 +147,12 @@ fn main_refreshes_the_baseline_and_archives_it_even_when_red() {
 
     site.build("main", json!({"ACCEPT_REASON": "wrong layer", "ACCEPT_ONLY": "Alexnet"}), SLOW_VGG).ends("FAILURE");
     site.build("main", json!({"ACCEPT_REASON": "a correctness fix"}), SLOW_VGG).ends("SUCCESS");
-    site.build("main", json!({}), SLOW_VGG).ends("SUCCESS");
+    let newest = site.build("main", json!({}), SLOW_VGG).ends("SUCCESS");
+
+    site.sh("cd repo && GIT_COMMITTER_DATE=2020-01-01T00:00:00Z git commit -q --amend -m older").exits(0);
+    let replayed = site.build("main", json!({}), SLOW_VGG).ends("FAILURE");
+    assert!(replayed.console.mentions("older than the baseline's"));
+    assert_eq!(site.baselines(&replayed.archive), site.baselines(&newest.archive));
 }
 
 #[test]
@@ -165,6 +172,20 @@ fn a_promotion_archives_the_databases_and_other_nodes_use_them() {
     site.build("main", json!({"TUNE_LABEL": "release-2"}), "").ends("SUCCESS");
     let later = site.report(&site.build("PR-1", json!({}), "").ends("SUCCESS"));
     assert!(total(&later, "ms") <= 1.001 * total(&after, "ms"));
+}
+
+#[test]
+#[ignore = "needs RIG_REPLAY and Groovy"]
+fn miogate_may_be_a_folder_of_the_repository_under_another_main_branch_with_a_shared_store() {
+    let site = Site::new();
+    site.sh("cd repo && mkdir perf && git mv Dockerfile* Cargo.toml LICENSE tools suites recurrent_cfgs perf && git commit -qm move").exits(0);
+    let settings = json!({
+        "env": {"BRANCH_NAME": "develop", "MIOPEN_GOLDEN_PERF_BRANCH": "develop", "PERF_DIR": "perf", "PERF_DB_CREDENTIAL": "store"},
+        "credentials": {"store": format!("sqlite:{}", site.0.path("shared.db").display())},
+    });
+    site.build_with("develop", json!({"RECORD_BASELINE": "restart"}), "", settings.clone()).ends("SUCCESS");
+    site.build_with("develop", json!({}), "", settings).ends("SUCCESS");
+    assert!(site.0.path("shared.db").exists());
 }
 
 #[test]
