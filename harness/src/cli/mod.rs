@@ -19,6 +19,7 @@ mod run;
 mod select;
 mod settings;
 mod shared;
+mod slurm;
 mod store;
 mod test_perf;
 mod trace;

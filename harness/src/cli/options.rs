@@ -45,6 +45,7 @@ impl Timing {
             retries: self.retries,
             verify: self.verify,
             fail_fast: false,
+            trace: false,
             time_limit: self.time_limit.map(Duration::from_secs_f64),
         }
     }

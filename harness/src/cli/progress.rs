@@ -35,6 +35,7 @@ impl Progress {
         match event {
             Event::Note(note) if self.notes.insert(note.to_owned()) => self.line(&format!("note: {note}")),
             Event::Note(_) => {}
+            Event::Warning(warning) => self.line(&format!("warning: {warning}")),
             Event::Progress { phase, done, expected } => self.advance(phase, done, expected),
             Event::Regressed { problem, percent } => {
                 self.announce(&format!("regressed: {} by {percent:+.1}%", problem.label()))

@@ -8,6 +8,7 @@ use super::options::{self, Timing};
 use super::progress::Progress;
 use super::select::{self, Select};
 use super::shared::Shared;
+use super::slurm::Slurm;
 use super::{out, publish};
 use crate::baseline::{Baseline, Stage};
 use crate::error::{Error, Exit, Result};
@@ -23,7 +24,8 @@ Examples:
   miogate run                                  every suite, against this target's baseline
   miogate run --precision fp16 --model Resnet50
   miogate run --rocm /opt/new --against /opt/old --fail-fast
-  miogate run --partition 2/4 --out shard2     one of four shards; merge them with `miogate report`";
+  miogate run --partition 2/4 --out shard2     one of four shards; merge them with `miogate report`
+  miogate run --slurm --slurm-partition gpu    the same shards as a Slurm job array, merged when they end";
 
 /// Runs in the CPU target's own baseline.
 const LOCAL_RUNS: usize = 5;
@@ -56,6 +58,9 @@ pub struct Args {
     /// This is one shard of all the suites of its --precision; `report` will insist on the others
     #[arg(long)]
     shard: bool,
+    /// Launch each regressed problem once more under rocprofv3, and put its kernels in the report
+    #[arg(long)]
+    trace: bool,
     /// Say what would be launched, and launch nothing
     #[arg(long)]
     dry_run: bool,
@@ -63,6 +68,8 @@ pub struct Args {
     select: Select,
     #[command(flatten)]
     timing: Timing,
+    #[command(flatten)]
+    slurm: Slurm,
     #[command(flatten)]
     libtest: Libtest,
 }
@@ -81,6 +88,13 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
         args.libtest.list(names.into_iter(), shared.format);
         return Ok(Exit::Success);
     }
+    if args.slurm.slurm {
+        let selection = args.select.apply(&catalogue, false);
+        select::require_some(&selection)?;
+        let names = catalogue.suites.iter().map(|suite| suite.name.as_str());
+        let tell = |report: &_| args.libtest.tell(report, names, shared.format);
+        return args.slurm.run(selection.suites.len(), args.timing.resume, args.dry_run, shared, tell);
+    }
     let store = publish::location(shared)?;
     let machine = Machine::find(&shared.setup())?;
     select::require_some(&args.select.apply(&catalogue, machine.driver.is_cpu))?;
@@ -88,7 +102,7 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
     let baseline = baselines::load(&shared.baselines, &machine.target)?;
     let golden = options::golden(shared, &machine, baseline.as_ref())?;
     let policy = shared.policy.with_threshold(args.threshold);
-    let options = Options { fail_fast: args.fail_fast, ..args.timing.options() };
+    let options = Options { fail_fast: args.fail_fast, trace: args.trace, ..args.timing.options() };
     let out = shared.out.as_ref().map(|out| match (under_nextest(), &selection.suites[..]) {
         (true, [only]) => out.join(&only.name),
         _ => out.clone(),
@@ -190,7 +204,7 @@ fn record_local(request: &Request, shared: &Shared, progress: &mut Progress) -> 
     let recording = Request {
         machine: &machine,
         selection: &Selection { catalogue: request.selection.catalogue, suites, ..Selection::default() },
-        options: &Options { tune, verify: false, ..request.options.clone() },
+        options: &Options { tune, verify: false, trace: false, ..request.options.clone() },
         reference: Reference::Nothing { passes: LOCAL_RUNS },
         out: None,
         resume: false,

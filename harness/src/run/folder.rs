@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::capture::TRACES;
 use crate::error::{Error, Result};
 use crate::files::{self, Limits};
 use crate::journal::{self, Tally};
@@ -40,9 +41,10 @@ impl Folder {
     /// Keeps the first `bytes` of the journal. An earlier run's report goes, so that it cannot pass for this one's.
     pub fn rewind(&mut self, bytes: u64) -> Result<()> {
         if bytes == 0 && self.journal.metadata().is_ok_and(|about| about.len() > 0) {
-            [FAILED, DATABASE].iter().for_each(|name| _ = fs::remove_dir_all(self.path.join(name)));
+            [FAILED, DATABASE, TRACES].iter().for_each(|name| _ = fs::remove_dir_all(self.path.join(name)));
         }
-        ["report.json", "junit.xml"].iter().for_each(|name| _ = fs::remove_file(self.path.join(name)));
+        let reports = ["report.json", "junit.xml", "results.csv", "summary.md", "index.html"];
+        reports.iter().for_each(|name| _ = fs::remove_file(self.path.join(name)));
         self.journal.set_len(bytes).map_err(|e| files::write_error(&self.path.join(JOURNAL), &e))
     }
 

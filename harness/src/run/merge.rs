@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::capture::{self, TRACES};
 use super::folder::{self, DATABASE, FAILED, JOURNAL, SHARDS};
 use crate::error::{Error, Result};
 use crate::journal::{self, Header, Tally, VERDICT_CHECK};
@@ -52,6 +53,11 @@ impl Shards {
         let mut merged = journal::report(&mut self.tallies);
         for own in self.folders.iter().filter_map(|folder| report::read(folder).ok()) {
             merged.checks.extend(own.checks.into_iter().filter(|check| check.name != VERDICT_CHECK));
+            for note in own.notes.into_iter().filter(|note| note.starts_with(capture::WARNING)) {
+                if !merged.notes.contains(&note) {
+                    merged.notes.push(note);
+                }
+            }
             for traced in own.problems.into_iter().filter(|problem| !problem.kernels.is_empty()) {
                 if let Ok(at) = merged.problems.binary_search_by(|problem| problem.command.cmp(&traced.command)) {
                     (merged.problems[at].kernels, merged.problems[at].reference_kernels) =
@@ -80,7 +86,7 @@ impl Shards {
         files::create_dir(out)?;
         let fresh = tempfile::tempdir_in(out).map_err(|e| files::write_error(out, &e))?;
         for (number, (folder, tally)) in (1..).zip(self.folders.iter().zip(&mut self.tallies)) {
-            for name in [JOURNAL, "report.json", FAILED, DATABASE] {
+            for name in [JOURNAL, "report.json", FAILED, DATABASE, TRACES] {
                 copy(&folder.join(name), &fresh.path().join(format!("{SHARDS}/{number}/{name}")))?;
             }
             tally

@@ -1,7 +1,9 @@
 //! One run: plan, tune, time in rounds, and judge.
 
 pub mod baselines;
+mod capture;
 pub mod catalogue;
+pub mod cluster;
 mod engine;
 pub mod folder;
 mod health;
@@ -33,6 +35,7 @@ use folder::Folder;
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
     Note(&'a str),
+    Warning(&'a str),
     /// Launches so far, and a guess at all of them.
     Progress {
         phase: &'static str,
@@ -74,6 +77,7 @@ pub struct Options {
     pub retries: u32,
     pub verify: bool,
     pub fail_fast: bool,
+    pub trace: bool,
     pub time_limit: Option<Duration>,
 }
 
@@ -261,7 +265,11 @@ pub fn execute(request: &Request, events: Events) -> Result<Finished> {
         }
         tally.apply(entry);
     }
-    let report = journal::report(std::slice::from_mut(&mut tally));
+    let mut report = journal::report(std::slice::from_mut(&mut tally));
+    if request.options.trace {
+        let deadline = request.options.time_limit.map(|limit| started + limit);
+        capture::Capture { machine: request.machine, arms: &arms, folder: &path, deadline }.attach(&mut report, events);
+    }
     if let Err(error) = keep_rows(&path, &arms[0], &report) {
         events(Event::Note(&error.to_string()));
     }
