@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use super::publish;
 use super::shared::{Shared, positive};
 use crate::baseline::Baseline;
 use crate::error::Result;
-use crate::run::{Golden, Machine, Options, Tune};
+use crate::golden::{self, Home};
+use crate::run::{Golden, Machine, Options, Selection, Tune};
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Timing")]
@@ -51,10 +53,23 @@ impl Timing {
     }
 }
 
+pub fn golden_home(shared: &Shared) -> Result<Home> {
+    Ok(Home { store: publish::location(shared)?, baselines: shared.baselines.clone() })
+}
+
 /// The golden version that `--golden` or else the baseline names.
-pub fn golden(shared: &Shared, _machine: &Machine, baseline: Option<&Baseline>) -> Result<Golden> {
-    match shared.golden.map_or(baseline.and_then(|baseline| baseline.golden), |choice| choice.0) {
-        None => Ok(Golden::default()),
-        Some(version) => Err(crate::error::Error::input(format!("there is no golden version {version}"))),
-    }
+pub fn golden(shared: &Shared, machine: &Machine, baseline: Option<&Baseline>) -> Result<Golden> {
+    golden_for(shared, machine, baseline, &mut Selection::default())
+}
+
+/// As [`golden`], with a note in `selection` if it hides a row that the build under test has changed.
+pub fn golden_for(
+    shared: &Shared,
+    machine: &Machine,
+    baseline: Option<&Baseline>,
+    selection: &mut Selection,
+) -> Result<Golden> {
+    let golden = golden_home(shared)?.resolve(&machine.target, shared.golden.map(|choice| choice.0), baseline)?;
+    selection.notes.extend(golden::hiding(&golden, machine, &selection.suites)?);
+    Ok(golden.into())
 }

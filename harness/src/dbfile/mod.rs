@@ -4,11 +4,12 @@
 mod sqlite;
 mod system;
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Read};
 use std::path::Path;
 
+use md5::{Digest, Md5};
 pub use sqlite::{read_kernels, write_kernels, write_perf_db};
-pub use system::{Overlay, PerfForm, read_system, write_system};
+pub use system::{Overlay, PerfForm, read_system, read_user, system_kernels, write_system};
 
 use crate::error::{Error, Result};
 use crate::files::{self, Limits};
@@ -139,6 +140,26 @@ fn write_packed(path: &Path, mut contents: impl BufRead) -> Result<()> {
     })
 }
 
+/// A kernel db as the store keeps it: the bytes of its file.
+pub fn kernels_to_bytes(kernels: &[Kernel]) -> Result<Vec<u8>> {
+    in_scratch_file(|path| {
+        write_kernels(path, None, kernels)?;
+        std::fs::read(path).map_err(|e| files::read_error(path, &e))
+    })
+}
+
+pub fn kernels_from_bytes(bytes: &[u8]) -> Result<Vec<Kernel>> {
+    in_scratch_file(|path| {
+        std::fs::write(path, bytes).map_err(|e| files::write_error(path, &e))?;
+        read_kernels(path)
+    })
+}
+
+fn in_scratch_file<T>(work: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    let folder = tempfile::tempdir().map_err(|e| files::write_error(&std::env::temp_dir(), &e))?;
+    work(&folder.path().join("kernels.kdb"))
+}
+
 /// Why MIOpen would throw on loading this kernel, if it would.
 pub fn kernel_flaw(kernel: &Kernel) -> Option<&'static str> {
     let mut code = Vec::new();
@@ -149,7 +170,9 @@ pub fn kernel_flaw(kernel: &Kernel) -> Option<&'static str> {
             return Some("does not unpack to its stated size");
         }
     }
-    None
+    let digest = Md5::digest(if kernel.size == 0 { &kernel.blob } else { &code });
+    let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+    (hex != kernel.hash).then_some("does not match its MD5")
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{name_of, read_text, unpacked_name, write_kernels, write_packed, write_perf_db};
+use super::{name_of, read_kernels, read_text, unpacked_name, write_kernels, write_packed, write_perf_db};
 use crate::error::{Error, Result};
 use crate::files::{self, Limits};
 use crate::tuningdb::{Kernel, Kind, Rows, TextDb, overlay_text};
@@ -44,6 +44,28 @@ pub fn read_system(folder: &Path, base: &str) -> Result<[TextDb; 2]> {
     Ok([read(Kind::Find, existing(folder, base, FIND))?, read(Kind::Perf, perf)?])
 }
 
+/// The folder's kernel db for one GPU: `BASE.kdb`, or else `ARCH.kdb`.
+pub fn system_kernels(folder: &Path, base: &str) -> Option<PathBuf> {
+    (1..=base.len()).rev().find_map(|end| existing(folder, base.get(..end)?, KERNELS))
+}
+
+/// The convolutions' rows and the kernels that MIOpen left in a user folder or a kernel cache.
+pub fn read_user(folder: &Path) -> Result<(Rows, Vec<Kernel>)> {
+    let (mut rows, mut kernels) = (Rows::default(), Vec::new());
+    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        match name_of(&path) {
+            name if name.starts_with("batchnorm_") => {}
+            name if name.ends_with(".ufdb.txt") => rows.find.append(&mut read_text(&path, Kind::Find)?.to_map()),
+            name if name.ends_with(".udb.txt") || name.ends_with(".udb") => {
+                rows.perf.append(&mut read_text(&path, Kind::Perf)?.to_map());
+            }
+            name if name.ends_with(".ukdb") => kernels.append(&mut read_kernels(&path)?),
+            _ => {}
+        }
+    }
+    Ok((rows, kernels))
+}
+
 /// Writes a complete folder to `to`, and returns the names of the databases that it wrote for `base`.
 /// The same inputs give the same bytes. Other GPUs' files that `to` already has are left alone,
 /// so that one folder can take the exports of several targets.
@@ -74,10 +96,9 @@ pub fn write_system(installed: Option<&Path>, base: &str, overlay: Overlay, to: 
     }
 
     // BASE.kdb hides ARCH.kdb, so it has to start from that file's kernels.
-    let own_kernels = below(base, KERNELS);
-    if own_kernels.is_some() || !overlay.kernels.is_empty() {
-        let arch_kernels = || (1..base.len()).rev().find_map(|end| below(base.get(..end)?, KERNELS));
-        write_kernels(&path_for(KERNELS), own_kernels.or_else(arch_kernels).as_deref(), overlay.kernels)?;
+    if below(base, KERNELS).is_some() || !overlay.kernels.is_empty() {
+        let installed_kernels = installed.and_then(|folder| system_kernels(folder, base));
+        write_kernels(&path_for(KERNELS), installed_kernels.as_deref(), overlay.kernels)?;
     }
 
     let own_names =

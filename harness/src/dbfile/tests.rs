@@ -49,6 +49,7 @@ fn a_system_folder_is_complete_and_the_same_every_time() {
 #[test]
 fn a_kernel_that_miopen_would_throw_on_is_noticed() {
     assert_eq!(kernel_flaw(&kernel("a.o")), None);
+    assert_eq!(kernel_flaw(&Kernel { blob: b"abd".to_vec(), ..kernel("a.o") }), Some("does not match its MD5"));
     assert!(kernel_flaw(&Kernel { size: 3, ..kernel("a.o") }).is_some());
 }
 

@@ -1,8 +1,6 @@
 //! One row of a kernel db.
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kernel {
     /// The source file's name plus `.o`. With `args` it is the row's key.
     pub name: String,
@@ -12,8 +10,6 @@ pub struct Kernel {
     pub hash: String,
     /// The unpacked size, or 0 if `blob` is not packed.
     pub size: i64,
-    /// Kernels travel in kernel dbs, so JSON only describes them.
-    #[serde(skip)]
     pub blob: Vec<u8>,
 }
 

@@ -10,6 +10,7 @@ use crate::cli::shared::Shared;
 use crate::dbfile::{self, Database};
 use crate::error::{Error, Exit, Result, quoted};
 use crate::outcome::SCHEMA;
+use crate::run::catalogue::Shelf;
 use crate::suite::{Finding, Severity, Suite};
 use crate::tuningdb::Kind;
 use crate::tuningdb::check::{self, Counts, Coverage};
@@ -40,7 +41,7 @@ struct Summary {
 }
 
 pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
-    let suites = Vec::new();
+    let suites = shared.catalogue(Shelf::Suites)?.suites;
     let files = args.files.iter().map(|path| summary_of(path, &suites)).collect::<Result<Vec<_>>>()?;
     let findings: Vec<&Finding> = files.iter().flat_map(|file| &file.findings).collect();
     if shared.json() {
