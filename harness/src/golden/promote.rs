@@ -256,6 +256,7 @@ fn check_suites(
         retries: 2,
         verify: false,
         fail_fast: false,
+        trace: false,
         time_limit: None,
     };
     let run = run::Request {

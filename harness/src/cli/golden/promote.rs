@@ -105,7 +105,7 @@ fn describe(key: &KeyEvidence) -> String {
 #[derive(Debug, clap::Args)]
 pub struct AfterRun {
     /// If the suites pass, tune them as --tune says and promote what is faster, as a last test
-    #[arg(long, conflicts_with_all = ["against", "partition", "shard"])]
+    #[arg(long, conflicts_with_all = ["against", "partition", "shard", "slurm"])]
     promote: bool,
     /// The name of that tuning session, to resume it by [default: the run's]
     #[arg(long, value_name = "NAME", value_parser = crate::cli::tune::label)]
