@@ -3,15 +3,19 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod fake;
 mod support;
 
+mod baseline;
 mod ci;
 mod cpu;
 mod db;
+mod faults;
 mod golden;
 mod history;
 mod import;
 mod reports;
+mod run;
 mod slurm;
 mod store;
 mod test_perf;
