@@ -14,7 +14,8 @@ pub fn commit(named: Option<&str>) -> (Option<String>, Option<i64>) {
     let shown = ask(&["log", "-1", "--format=%H %ct", "--end-of-options", named.as_deref().unwrap_or("HEAD"), "--"]);
     match shown.as_ref().and_then(|line| line.split_once(' ')) {
         Some((sha, time)) => (Some(sha.to_owned()), time.parse().ok()),
-        None => (named, None),
+        // A GPU node may have no checkout, so CI passes the time on.
+        None => (named, std::env::var("GIT_COMMIT_TIME").ok().and_then(|time| time.parse().ok())),
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a run found, as plain data: the contents of `report.json`, and the input of every other report.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::error::Exit;
@@ -155,6 +157,9 @@ pub struct ProblemResult {
     pub key: Option<String>,
     pub command: Problem,
     pub suites: Vec<String>,
+    /// Its layer count in those of them that hold it more than once.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub layers: BTreeMap<String, u32>,
     pub verdict: Verdict,
     /// How many times it was timed.
     pub samples: usize,

@@ -96,7 +96,7 @@ fn a_suite_that_is_slower_as_a_whole_stays_red_until_it_is_accepted() {
 
 #[test]
 fn creep_of_half_a_percent_a_refresh_is_caught() {
-    for (creeping, latest) in [("c12-F", 13), ("", 10)] {
+    for (creeping, latest) in [("c12-F", 13), ("", 9)] {
         let node = Node::with_baseline();
         let caught = (1..=latest).find(|&step| {
             node.set("SLOW", &format!("{creeping}={}", 1.005f64.powi(step)));

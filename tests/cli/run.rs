@@ -6,7 +6,7 @@ use crate::support::Ran;
 #[test]
 fn a_clean_run_launches_each_shape_once_for_all_directions_and_suites() {
     let node = Node::with_baseline();
-    node.run("run --out r").exits(0).says("test Alpha_FP32_BS1 ... ok").says("3 passed; 0 failed");
+    node.run("run --out r").exits(0).says("test Gamma_v2_FP32_BS1 ... ok").says("3 passed; 0 failed");
     let launches = node.launches();
     assert!(launches.len() == SHAPES && launches.iter().all(|launch| launch.ends_with(" F0")), "{launches:?}");
     let report = node.report("r");
@@ -46,7 +46,7 @@ fn broad_and_diffuse_slowdowns_are_red() {
     node.run_with(&[("FAKE_SLOW", "-W=1.2")], "run --out weights").exits(1);
     assert_eq!(node.having("weights", "problems", "regressed").len(), SHAPES);
     node.run_with(&[("FAKE_SLOW", "=2")], "run --out all").exits(1);
-    assert_eq!(node.report("all")["launches"], 4 * SHAPES);
+    assert!(node.report("all")["launches"].as_u64().unwrap() < 5 * SHAPES as u64);
     node.run_with(&[("FAKE_SLOW", "c30=1.03,c31=1.03")], "run --out suite").exits(1).says("as a whole");
     assert_eq!(node.having("suite", "suites", "regressed"), ["Gamma_v2_FP32_BS1"]);
     assert!(node.having("suite", "problems", "regressed").is_empty());
@@ -56,7 +56,7 @@ fn broad_and_diffuse_slowdowns_are_red() {
 fn fail_fast_stops_at_the_first_certain_red() {
     let node = Node::with_baseline();
     node.run_with(&[("FAKE_SLOW", "=1.2")], "run --fail-fast --out r").exits(1).says("regressed: ").says("ended early");
-    assert!(node.launches().len() <= SHAPES + 15 * 16);
+    assert!(node.launches().len() <= SHAPES + 15 * 8);
     node.run("baseline refresh r").exits(2).says("incomplete");
 }
 

@@ -55,7 +55,7 @@ impl Sandbox {
         let mut command = Command::new(MIOGATE);
         command.args(shell_words::split(arguments).unwrap()).current_dir(self.path("")).env_clear();
         command.envs(std::env::vars().filter(|(name, _)| ["PATH", "LLVM_PROFILE_FILE"].contains(&name.as_str())));
-        command.env("HOME", self.path("")).env("MIOGATE_LEASES", self.path("leases"));
+        command.env("HOME", self.path("")).env("MIOGATE_LEASES", self.path("leases")).env("MIOGATE_SEED", "1");
         command
     }
 

@@ -9,7 +9,7 @@ use super::progress::Progress;
 use super::select::{self, Select};
 use super::shared::Shared;
 use super::slurm::Slurm;
-use super::{out, publish};
+use super::{golden, out, publish};
 use crate::baseline::{Baseline, Stage};
 use crate::error::{Error, Exit, Result};
 use crate::journal::Part;
@@ -65,6 +65,8 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
+    promote: golden::AfterRun,
+    #[command(flatten)]
     select: Select,
     #[command(flatten)]
     timing: Timing,
@@ -98,11 +100,12 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
     let store = publish::location(shared)?;
     let machine = Machine::find(&shared.setup())?;
     select::require_some(&args.select.apply(&catalogue, machine.driver.is_cpu))?;
-    let selection = args.selection(&catalogue, machine.driver.is_cpu);
+    let mut selection = args.selection(&catalogue, machine.driver.is_cpu);
     let baseline = baselines::load(&shared.baselines, &machine.target)?;
-    let golden = options::golden(shared, &machine, baseline.as_ref())?;
+    let golden = options::golden_for(shared, &machine, baseline.as_ref(), &mut selection)?;
     let policy = shared.policy.with_threshold(args.threshold);
-    let options = Options { fail_fast: args.fail_fast, trace: args.trace, ..args.timing.options() };
+    let tune = args.promote.tune_first(args.timing.tune)?;
+    let options = Options { tune, fail_fast: args.fail_fast, trace: args.trace, ..args.timing.options() };
     let out = shared.out.as_ref().map(|out| match (under_nextest(), &selection.suites[..]) {
         (true, [only]) => out.join(&only.name),
         _ => out.clone(),
@@ -129,7 +132,8 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
     let mut progress = Progress::new();
     let local = record_local(&request, shared, &mut progress)?;
     let request = Request { baseline: local.as_ref().or(request.baseline), ..request };
-    let finished = run::execute(&request, &mut |event| progress.show(event))?;
+    let mut finished = run::execute(&request, &mut |event| progress.show(event))?;
+    args.promote.conclude(&request, args.timing.tune, &mut finished, shared, &mut progress);
     drop((progress, finished.tally));
     // Shards are stored once they are merged.
     let store = Some(&store).filter(|_| args.partition.is_none() && !args.shard);

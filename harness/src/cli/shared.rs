@@ -62,6 +62,9 @@ pub struct Shared {
     /// The commit under test [default: GIT_COMMIT, GITHUB_SHA, or what is checked out here]
     #[arg(long, global = true, value_name = "SHA")]
     pub commit: Option<String>,
+    /// Fixes the random order of launches [default: a new order each time]
+    #[arg(long, global = true, value_name = "N")]
+    pub seed: Option<u64>,
     /// How to print results; `pretty` and `terse` are libtest's names, for `run`
     #[arg(long, global = true, value_enum, default_value = "human")]
     pub format: Format,
@@ -89,6 +92,7 @@ impl Shared {
             timeout: Duration::from_secs_f64(self.timeout),
             state: self.state.clone(),
             leases: self.leases.clone(),
+            seed: self.seed,
             commit: self.commit.clone(),
         }
     }

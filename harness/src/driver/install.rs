@@ -85,6 +85,8 @@ pub struct Driver {
     /// Changes whenever the driver or its library does.
     pub build: String,
     pub iterations: u32,
+    /// Whether it is also asked for wall-clock times.
+    pub wall_clock: bool,
     /// Whether it has `-G`, which saves filling the buffers on the host.
     pub(super) fills_on_gpu: bool,
     /// Compiled kernels. They are never shared with another build, where they would hide a changed kernel.
@@ -121,6 +123,7 @@ impl Driver {
             kernel_cache: std::path::absolute(state).unwrap_or(state.to_owned()).join("kernels").join(&build),
             build,
             iterations: if install.is_some() { 10 } else { 3 },
+            wall_clock: false,
             fills_on_gpu: true,
             inherited,
             variables: variables.to_vec(),

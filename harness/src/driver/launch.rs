@@ -86,7 +86,8 @@ impl Launch {
         let iterations = self.driver.iterations.to_string();
         let run = ["-t", "1", "-i", &iterations, "-V", if verifying { "1" } else { "0" }];
         let fill = (fillable && self.driver.fills_on_gpu && !verifying).then_some(["-G", "1"]);
-        let run = run.into_iter().chain(fill.into_iter().flatten()).map(str::to_owned);
+        let wall = self.driver.wall_clock.then_some(["-w", "1"]);
+        let run = run.into_iter().chain(fill.into_iter().chain(wall).flatten()).map(str::to_owned);
         self.shape.arguments(&self.directions).into_iter().chain(run).chain(self.flags.iter().cloned()).collect()
     }
 

@@ -44,7 +44,8 @@ pub struct Fleet {
 
 /// Each problem's past, not yet pinned, and the fleet. Every problem needs at least one sample.
 pub fn learn(mut histories: Vec<Vec<Observation>>) -> (Vec<Past>, Fleet) {
-    let drift = remove_drift(&mut histories);
+    let shifts = remove_drift(&mut histories);
+    let nodes = histories.iter().flatten().map(|sample| sample.node).collect::<BTreeSet<_>>().len();
     let mut across = Vec::new();
     let mut steps_of = |history: &mut Vec<Observation>| {
         history.sort_by_key(|sample| (sample.node, sample.run));
@@ -60,8 +61,8 @@ pub fn learn(mut histories: Vec<Vec<Observation>>) -> (Vec<Past>, Fleet) {
     let runs_of = |history: &Vec<Observation>| history.chunk_by(|a, b| a.run == b.run).count() as f64;
     let fleet = Fleet {
         runs: median(&mut histories.iter().map(runs_of).collect::<Vec<_>>()),
-        nodes: histories.iter().flatten().map(|sample| sample.node).collect::<BTreeSet<_>>().len(),
-        drift,
+        nodes,
+        drift: drift_of(&shifts, nodes),
         within: noise.as_ref().and_then(|noise| noise.overall),
         across: spread(across.into_iter()),
     };
@@ -73,8 +74,15 @@ pub fn learn(mut histories: Vec<Vec<Observation>>) -> (Vec<Past>, Fleet) {
     (histories.iter().enumerate().map(past).collect(), fleet)
 }
 
-/// Subtracts what each run's problems share, and returns its standard deviation.
-fn remove_drift(histories: &mut [Vec<Observation>]) -> f64 {
+/// On one node, a steady trend is creep and not noise. Steps from run to run hardly see it.
+fn drift_of(shifts: &[f64], nodes: usize) -> f64 {
+    let deviation = Moments::of(shifts.iter().copied()).deviation();
+    let steps = Moments::of(shifts.windows(2).map(|pair| (pair[1] - pair[0]).powi(2) / 2.0));
+    if nodes == 1 { deviation.min(steps.mean.sqrt()) } else { deviation }
+}
+
+/// Subtracts what each run's problems share, and returns those shifts in order of time.
+fn remove_drift(histories: &mut [Vec<Observation>]) -> Vec<f64> {
     let mut residuals: BTreeMap<u32, Vec<f64>> = BTreeMap::new();
     for history in histories.iter().filter(|history| history.iter().any(|sample| sample.run != history[0].run)) {
         let mean = Moments::of(history.iter().map(|sample| sample.log)).mean;
@@ -87,7 +95,7 @@ fn remove_drift(histories: &mut [Vec<Observation>]) -> f64 {
     for sample in histories.iter_mut().flatten() {
         sample.log -= shifts.get(&sample.run).map_or(0.0, |shift| shift - moments.mean);
     }
-    moments.deviation()
+    shifts.into_values().collect()
 }
 
 pub struct LaunchNoise {

@@ -9,8 +9,6 @@ use super::{Gate, State};
 
 /// A round is filled up to this many shapes, so that one short disturbance cannot cover all of a problem's samples.
 const LEAST_ROUND: usize = 8;
-/// Until something has failed, a round holds only this many of the worst suspects, so that a red comes early.
-const FOCUS: usize = 16;
 
 impl Gate {
     /// The next round, in launch order, given the shapes still being launched. With none of those, an empty
@@ -38,8 +36,11 @@ impl Gate {
         }
         let mut worst_first: Vec<(usize, f64)> = open.into_iter().filter(|(shape, _)| !busy.contains(shape)).collect();
         worst_first.sort_by(|a, b| b.1.total_cmp(&a.1));
-        if self.failures == 0 && worst_first.get(FOCUS).is_some_and(|&(_, severity)| severity >= 0.0) {
-            worst_first.truncate(FOCUS);
+        // When a regression looks broad, its worst shapes go first, so that the red comes early. Otherwise rounds
+        // stay long, which spreads a problem's samples over more time.
+        let broad = worst_first.get(self.shapes() / 8).is_some_and(|&(_, severity)| severity >= 0.0);
+        if broad && self.failures == 0 {
+            worst_first.truncate((self.shapes() / 32).clamp(LEAST_ROUND, 4 * LEAST_ROUND));
         }
         let mut shapes: Vec<usize> = worst_first.into_iter().map(|(shape, _)| shape).collect();
         if shapes.len() >= LEAST_ROUND {

@@ -116,6 +116,9 @@ pub struct Time {
     /// The other build's time and solver, in a paired run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub old: Option<(f64, Option<String>)>,
+    /// The wall-clock time and the solver's number, which only `test-perf` asks for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wall: Option<(f64, Option<u32>)>,
 }
 
 /// What a launch added to one build's staged database.

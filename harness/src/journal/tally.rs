@@ -36,6 +36,8 @@ pub struct Sample {
     pub card: usize,
     pub ms: f64,
     pub old_ms: Option<f64>,
+    /// As in [`Time`].
+    pub wall: Option<(f64, Option<u32>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -94,13 +96,13 @@ impl Tally {
         }
     }
 
-    fn add(&mut self, card: &str, Time { case, ms, solver, old }: Time) {
+    fn add(&mut self, card: &str, Time { case, ms, solver, old, wall }: Time) {
         let card = self.cards.iter().position(|known| known == card).unwrap_or_else(|| {
             self.cards.push(card.to_owned());
             self.cards.len() - 1
         });
         let (old_ms, old_solver) = old.unzip();
-        self.samples[case].push(Sample { card, ms, old_ms });
+        self.samples[case].push(Sample { card, ms, old_ms, wall });
         self.solvers[case] = [solver, old_solver.flatten()];
         self.gate.observe(case, ms.ln(), old_ms.map(f64::ln));
     }

@@ -68,7 +68,7 @@ fn merged_problems(shards: &[Tally]) -> BTreeMap<&Problem, ProblemResult> {
     for shard in shards {
         let mut suites = vec![Vec::new(); shard.header.problems.len()];
         for (spec, test) in shard.header.suites.iter().zip(&shard.header.design.tests) {
-            test.members.iter().for_each(|&(case, _)| suites[case].push(spec.name.clone()));
+            test.members.iter().for_each(|&(case, layers)| suites[case].push((spec.name.clone(), layers)));
         }
         for (case, suites) in suites.into_iter().enumerate() {
             let mut result = problem_result(shard, case, suites);
@@ -81,6 +81,7 @@ fn merged_problems(shards: &[Tally]) -> BTreeMap<&Problem, ProblemResult> {
                     }
                     extend_unique(&mut slot.get_mut().suites, result.suites);
                     slot.get_mut().suites.sort();
+                    slot.get_mut().layers.extend(result.layers);
                 }
             }
         }
@@ -106,7 +107,7 @@ fn time_of(shard: &Tally, case: usize) -> Option<f64> {
     (!logs.is_empty()).then(|| gate::robust_mean(&logs).exp())
 }
 
-fn problem_result(shard: &Tally, case: usize, suites: Vec<String>) -> ProblemResult {
+fn problem_result(shard: &Tally, case: usize, suites: Vec<(String, u32)>) -> ProblemResult {
     let (spec, design, result) =
         (&shard.header.problems[case], &shard.header.design.cases[case], shard.gate.case(case));
     let (samples, [solver, old_solver]) = (&shard.samples[case], shard.solvers[case].clone());
@@ -121,7 +122,8 @@ fn problem_result(shard: &Tally, case: usize, suites: Vec<String>) -> ProblemRes
     ProblemResult {
         key: spec.command.key(),
         command: spec.command.clone(),
-        suites,
+        layers: suites.iter().filter(|(_, layers)| *layers > 1).cloned().collect(),
+        suites: suites.into_iter().map(|(name, _)| name).collect(),
         verdict,
         samples: samples.len(),
         ms: time_of(shard, case),

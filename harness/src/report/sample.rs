@@ -37,6 +37,7 @@ fn problem(index: usize) -> ProblemResult {
         key: command.key(),
         command,
         suites: vec![suite.into()],
+        layers: Default::default(),
         verdict: Verdict::Pass,
         samples: 1,
         ms: Some(1.0),

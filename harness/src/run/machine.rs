@@ -27,6 +27,7 @@ pub struct Setup {
     pub state: PathBuf,
     pub leases: PathBuf,
     pub commit: Option<String>,
+    pub seed: Option<u64>,
 }
 
 #[derive(Clone, Debug)]

@@ -71,7 +71,7 @@ impl<'a> Engine<'a> {
             known_good: None,
             announced: BTreeSet::new(),
             estimate: (0, 0),
-            random: fastrand::Rng::new(),
+            random: machine.setup.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),
         })
     }
 
@@ -352,6 +352,7 @@ fn times(job: &Job, outcomes: &[Outcome]) -> Vec<Time> {
         case,
         ms: timing.ms,
         solver: timing.solver.clone(),
+        wall: timing.wall_ms.filter(|ms| ms.is_finite()).map(|ms| (ms, timing.solver_id)),
         old: of_arm(1).and_then(|old| old.get(at)).map(|old| (old.ms, old.solver.clone())),
     })
     .collect()
