@@ -38,6 +38,9 @@ mod tune;
 // Front: arguments in, exit code out.
 mod cli;
 
+#[cfg(test)]
+mod damage;
+
 /// Runs the `miogate` command with this process's arguments.
 pub fn main() -> std::process::ExitCode {
     cli::main()

@@ -204,6 +204,18 @@ mod tests {
     }
 
     #[test]
+    fn damaged_settings_give_usable_thresholds_or_an_error() {
+        let valid =
+            "threshold = 6\n[suite.'A*b*']\nthreshold = 9.5\n[[waiver]]\nproblem = '*W'\nup_to = 15\nreason = 'why'";
+        for damaged in crate::damage::variants(valid) {
+            match Policy::parse(&damaged) {
+                Ok(policy) => assert!((1e-5..10.0).contains(&policy.of_suite("gfx90a_110", "Aébé").log()), "{damaged}"),
+                Err(error) => assert!(error.help.is_some(), "{error}"),
+            }
+        }
+    }
+
+    #[test]
     fn a_star_stands_for_any_text() {
         assert!(matches("*", "") && matches("a*b*c", "a-b-b-c") && matches("*b*", "b"));
         assert!(!matches("a*a", "a") && !matches("a", "ab") && !matches("*c*b*", "bc"));

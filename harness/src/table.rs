@@ -167,6 +167,16 @@ mod tests {
     }
 
     #[test]
+    fn damage_gives_finite_numbers_or_an_error_with_a_line() {
+        for damaged in crate::damage::variants("Title\r\nname;k_time\r\n\"a;b\";1.234,5\r\n\r\nc;0,5\r\n") {
+            match read(&damaged) {
+                Ok(rows) => assert!(rows.iter().all(|(line, _, time)| *line > 1 && time.is_none_or(f64::is_finite))),
+                Err(error) => assert!(error.line.is_some() && error.help.is_some(), "{error}"),
+            }
+        }
+    }
+
+    #[test]
     fn formulas_become_text() {
         assert_eq!([inert("=1+1"), inert(" @x"), inert("plain")], ["'=1+1", "' @x", "plain"]);
     }

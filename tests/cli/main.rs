@@ -15,6 +15,7 @@ mod golden;
 mod history;
 mod import;
 mod reports;
+mod rigs;
 mod run;
 mod slurm;
 mod store;

@@ -144,6 +144,16 @@ mod tests {
         assert!(transcript.shortfall(&[Direction::Forward], true).unwrap().contains("did not verify"));
     }
 
+    #[test]
+    fn damaged_output_never_passes_with_an_unusable_time() {
+        let valid = "MIOpen Forward Conv. Algorithm: 3, Solution: 9/A\nGPU Kernel Time Forward Conv. Elapsed: 0.500000 ms (average)";
+        for damaged in crate::damage::variants(valid) {
+            let transcript = read(damaged.as_bytes());
+            let usable = transcript.timings().first().is_some_and(|timing| timing.ms.is_finite() && timing.ms > 0.0);
+            assert!(usable || transcript.shortfall(&[Direction::Forward], false).is_some(), "{damaged}");
+        }
+    }
+
     mod rig {
         use super::*;
 

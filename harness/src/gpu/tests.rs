@@ -23,6 +23,19 @@ fn each_list_indexes_what_the_one_before_left() {
 }
 
 #[test]
+fn a_damaged_listing_never_names_a_target_outside_its_folder() {
+    let valid = "*\nAgent 2\n  Name: gfx90a\n  Uuid: GPU-ab12\n  Device Type: GPU\n  BDFID: 256\n  Compute Unit: 110\n  ISA\n    Name: a/../b";
+    assert_eq!(describe(&rocminfo::parse(valid), 0, "host").target.unwrap(), "gfx90a_110");
+    for damaged in crate::damage::variants(valid) {
+        let gpus = select(&rocminfo::parse(&damaged), "host", |_| None, &[]).unwrap();
+        assert!(
+            gpus.iter().all(|gpu| !gpu.lease.contains('/') && gpu.target.iter().all(|name| !name.contains('/'))),
+            "{damaged}"
+        );
+    }
+}
+
+#[test]
 fn database_names_follow_miopen() {
     assert_eq!(database_names("gfx90a_110"), ["gfx90a6e"]);
     assert_eq!(database_names("gfx906_60"), ["gfx906_60"]);

@@ -224,3 +224,6 @@ impl Entry {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -44,3 +44,46 @@ fn the_name_gives_model_and_precision_and_is_checked_against_the_lines() {
     assert!(messages[2].contains("different layouts"));
     assert_eq!(lint(&parse("Net_FP32_BS2", "conv -n 2").0), []);
 }
+
+#[test]
+fn whatever_survives_damage_prints_as_itself_and_the_rest_is_named() {
+    let valid = "A=1 ./MIOpenDriver convfp16 -n 2 -c 8 -k 4 -g 2 -_ 3 -! 5 -u 2 -z same \\\n -I NDHWC -U fp8 -F 6 # note\n\
+                 conv -m trans -Y 1 -l 2 -Z 1 -L 4 -M 1 -F 1\nbnormfp16fp32 -D 2 -F 0 -b 1 -f 3 -x 0.5\n\
+                 4-7-7-3x3-8-9-9-2-0x0-1x1-1x1-0-NHWC-NCHW-NCHW-BF16-W_g2_ciFP8=Solver:1,0,Algo";
+    assert_eq!(parse("s", valid).0.layers.len(), 5);
+    for damaged in crate::damage::variants(valid) {
+        let (suite, findings) = parse("s_FP16_BS2", &damaged);
+        for Layer { problem, .. } in &suite.layers {
+            assert_eq!(problem.to_string().parse().as_ref(), Ok(problem), "{damaged}");
+            assert!(
+                problem.shape.flops().is_finite()
+                    && problem.key().is_none_or(|key| crate::problem::perf_key_of_find_key(&key).is_some())
+            );
+        }
+        let errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
+        assert!(
+            errors.chain(&lint(&suite)).all(|finding| finding.line.is_some() && finding.help.is_some()),
+            "{damaged}"
+        );
+    }
+}
+
+#[test]
+fn partitions_cover_each_suite_once_and_take_about_equal_time() {
+    let suites: Vec<Suite> = crate::builtin::SUITES.iter().map(|(name, text)| parse(name, text).0).collect();
+    let all: Vec<&Suite> = suites.iter().collect();
+    let shares: Vec<Vec<&Suite>> = (1..=4).map(|index| Partition { index, count: 4 }.share(&all)).collect();
+    let mut names: Vec<&str> = shares.iter().flatten().map(|suite| suite.name.as_str()).collect();
+    names.sort_unstable();
+    assert!(names.into_iter().eq(suites.iter().map(|suite| suite.name.as_str())));
+    let shapes = |share: &Vec<&Suite>| {
+        share
+            .iter()
+            .flat_map(|suite| &suite.layers)
+            .map(|layer| &layer.problem.shape)
+            .collect::<std::collections::HashSet<_>>()
+            .len()
+    };
+    let sizes: Vec<usize> = shares.iter().map(shapes).collect();
+    assert!(sizes.iter().max().unwrap() * 2 < sizes.iter().min().unwrap() * 3, "{sizes:?}");
+}

@@ -1,0 +1,148 @@
+//! What a verdict costs, on the rigs of `tests/rigs`. Their kernel times are synthetic; the launches are real.
+//!
+//!     RIG_REAL=PREFIX RIG_REPLAY=PREFIX cargo bench --bench speed -- [staging] [gpus] [overhead]
+
+#![allow(clippy::unwrap_used)]
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+const RESNET: &str = "Resnet50_v1.5_FP16_BS128";
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let parts = [
+        ("staging", "RIG_REAL", staging as fn(&Rig)),
+        ("gpus", "RIG_REPLAY", gpus),
+        ("overhead", "RIG_REPLAY", overhead),
+    ];
+    for (name, variable, part) in
+        parts.into_iter().filter(|(name, ..)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    {
+        println!("{name}");
+        match std::env::var_os(variable) {
+            Some(prefix) => part(&Rig { prefix: prefix.into(), folder: tempfile::tempdir().unwrap() }),
+            None => println!("  not measured: it needs {variable}"),
+        }
+    }
+}
+
+struct Rig {
+    prefix: PathBuf,
+    folder: tempfile::TempDir,
+}
+
+struct Cost {
+    wall: f64,
+    /// Of miogate itself, without the drivers.
+    cpu: f64,
+    megabytes: f64,
+    launches: f64,
+}
+
+impl Rig {
+    fn suites(&self) -> PathBuf {
+        self.prefix.join("share/miopen/perf_models")
+    }
+
+    fn miogate(&self, suites: &Path, variables: &[(&str, &str)], arguments: &str) -> Cost {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_miogate"));
+        command.args(arguments.split(' ')).args(["--seed", "7", "--out", "run", "--leases", "leases"]);
+        command.arg("--rocm").arg(&self.prefix).arg("--suites").arg(suites).envs(variables.iter().copied());
+        let started = Instant::now();
+        let pid = command
+            .current_dir(&self.folder)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .map(|child| child.id())
+            .unwrap();
+        // SAFETY: both structures are plain data that the calls only fill in. The first leaves the process in /proc.
+        let (wall, stat, usage) = unsafe {
+            libc::waitid(libc::P_PID, pid, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT);
+            let (wall, stat) =
+                (started.elapsed().as_secs_f64(), fs::read_to_string(format!("/proc/{pid}/stat")).unwrap());
+            let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
+            libc::wait4(pid.cast_signed(), &mut status, 0, &mut usage);
+            assert_eq!(status, 0, "`miogate {arguments}` was not green");
+            (wall, stat, usage)
+        };
+        let ticks: f64 = stat.split(' ').skip(13).take(2).map(|field| field.parse::<f64>().unwrap()).sum();
+        let report = fs::read_to_string(self.folder.path().join("run/report.json")).unwrap();
+        // A child starts with its parent's peak memory, so the report is searched and not parsed.
+        let launches = report.split_once("\"launches\":").unwrap().1.split(',').next().unwrap().trim().parse().unwrap();
+        Cost { wall, cpu: ticks / 100.0, megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6, launches }
+    }
+
+    /// Seconds for the driver's launches with these arguments, on its full database.
+    fn bare(&self, launches: &[Vec<&str>]) -> f64 {
+        let started = Instant::now();
+        for arguments in launches {
+            let mut command = Command::new(self.prefix.join("bin/MIOpenDriver"));
+            command.args(arguments).env("MIOPEN_SYSTEM_DB_PATH", self.prefix.join("share/miopen/db"));
+            command.envs(
+                ["MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR"].map(|name| (name, self.folder.path().join(name))),
+            );
+            assert!(command.output().unwrap().status.success());
+        }
+        started.elapsed().as_secs_f64()
+    }
+}
+
+/// A verdict on one suite, beside one launch of each of its lines. Both have warm kernel caches.
+fn staging(rig: &Rig) {
+    let text = fs::read_to_string(rig.suites().join(format!("{RESNET}.txt"))).unwrap();
+    let lines: Vec<Vec<&str>> =
+        text.lines().map(|line| line.split(' ').skip(1).chain("-V 0 -i 10 -t 1 -G 1".split(' ')).collect()).collect();
+    rig.miogate(&rig.suites(), &[], &format!("baseline record {RESNET} --runs 10"));
+    rig.bare(&lines);
+    for _ in 0..3 {
+        let (each_line, ours) = (rig.bare(&lines), rig.miogate(&rig.suites(), &[], &format!("run {RESNET}")));
+        let (count, ratio) = (lines.len(), each_line / ours.wall);
+        println!(
+            "  {count} lines {each_line:.1} s; a verdict {:.2} s in {} launches: {ratio:.1} times as fast",
+            ours.wall, ours.launches
+        );
+    }
+    println!("  starting the driver at all takes {:.3} s", rig.bare(&vec![vec!["--version"]; 20]) / 20.0);
+}
+
+/// The same full run on one GPU and on eight, with launches of 100 ms.
+fn gpus(rig: &Rig) {
+    let [one, eight] = ["1", "8"].map(|gpus| {
+        rig.miogate(&rig.suites(), &[("REPLAY_GPUS", gpus)], "baseline record --restart");
+        let cost = rig.miogate(&rig.suites(), &[("REPLAY_GPUS", gpus), ("REPLAY_STARTUP_MS", "100")], "run");
+        println!("  {gpus} GPU(s): {:.1} s, {} launches", cost.wall, cost.launches);
+        cost
+    });
+    println!(
+        "  {:.2} times as fast; {:.2} times by launch",
+        one.wall / eight.wall,
+        one.wall / one.launches / (eight.wall / eight.launches)
+    );
+}
+
+/// miogate's own cost for the catalogue, and for ten copies of it with other batch sizes.
+fn overhead(rig: &Rig) {
+    let tenfold = rig.folder.path().join("tenfold");
+    fs::create_dir(&tenfold).unwrap();
+    for file in fs::read_dir(rig.suites()).unwrap().map(|entry| entry.unwrap().path()) {
+        for copy in 0..10 {
+            let text = fs::read_to_string(&file).unwrap().replace(" --spatial_dim", &format!("{copy} --spatial_dim"));
+            fs::write(tenfold.join(format!("{copy}{}", file.file_name().unwrap().display())), text).unwrap();
+        }
+    }
+    let [plain, large] = [rig.suites(), tenfold].map(|suites| {
+        rig.miogate(&suites, &[("REPLAY_GPUS", "2")], "baseline record --restart");
+        let cost = rig.miogate(&suites, &[("REPLAY_GPUS", "2")], "run");
+        println!("  {} launches: {:.2} s of CPU, {:.0} MB", cost.launches, cost.cpu, cost.megabytes);
+        cost
+    });
+    println!(
+        "  ten times the problems: {:.1} times the CPU, {:.1} times the memory",
+        large.cpu / plain.cpu,
+        large.megabytes / plain.megabytes
+    );
+}
