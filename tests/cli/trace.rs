@@ -1,5 +1,7 @@
 //! `miogate trace`.
 
+mod capture;
+
 use serde_json::Value;
 
 use crate::support::{Sandbox, data};

@@ -1,25 +1,32 @@
 //! `--slurm`: the same command again, as the tasks of a job array, and the wait for them.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory};
 
 use super::shared::Shared;
-use super::{Cli, out, publish, report, settings};
+use super::{Cli, options, out, publish, report, settings};
 use crate::error::{Error, Exit, Result, quoted};
 use crate::outcome::{Report, Status};
 use crate::run::cluster::Cluster;
 use crate::run::folder;
 use crate::slurm::{Array, Event, Progress, Settings};
+use crate::{files, git, policy};
 
 /// Options that only the submitter acts on, with those that start `slurm`. The store's URL holds a password.
 const SUBMITTER_ONLY: [&str; 10] =
     ["db", "out", "resume", "dry-run", "format", "color", "quiet", "logfile", "commit", "env"];
 
-/// Options that choose what one machine does, which under Slurm is not the user's to choose.
-const REFUSED: [&str; 3] = ["gpus", "partition", "shard"];
+/// Options that do not go with `--slurm`, each with what to do instead.
+const REFUSED: [(&str, &str); 4] = [
+    ("gpus", "Slurm picks the GPUs; narrow them with --slurm-partition or --slurm-constraint"),
+    ("partition", "set the number of shares with --slurm-tasks, and Slurm's partition with --slurm-partition"),
+    ("shard", "the tasks are the shards; leave it out"),
+    ("promote", "run `miogate tune --slurm`, and then `miogate golden promote` on one node"),
+];
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Slurm")]
@@ -82,7 +89,7 @@ impl Slurm {
     ) -> Result<Exit> {
         // A bad store URL is refused now, not after the GPU hours.
         publish::location(shared)?;
-        let (tasks, arguments) = (self.tasks(suites), task_arguments(shared, &[])?);
+        let (tasks, arguments) = (self.tasks(suites), task_arguments(shared)?);
         if dry_run {
             let words = shell_words::join(arguments.iter().map(|word| word.to_string_lossy()));
             out::say(format_args!(
@@ -91,17 +98,35 @@ impl Slurm {
             return Ok(Exit::Success);
         }
         let out = run_folder(shared, resume)?;
-        let cluster = Cluster::open(&out, tasks, arguments, resume)?;
-        if let Err(error) = self.wait_for(&cluster.array) {
+        let mut cluster = Cluster::open(&out, tasks, arguments, resume)?;
+        if let Err(error) = self.wait_with_baselines(&mut cluster.array, shared) {
             return Err(without_verdict(error, &cluster.array, &out));
         }
-        let on_cpu = shared.driver.as_deref() == Some(Path::new("cpu"))
-            || shared.target.as_deref().is_some_and(crate::policy::is_cpu);
-        report::merge(&cluster.into_shards(on_cpu)?, Some(&out), shared, tell)
+        let shards = cluster.into_shards();
+        shards.iter().try_for_each(|shard| require_gpu(&crate::report::read(shard)?.target, shared))?;
+        report::merge(&shards, Some(&out), shared, tell)
     }
 
-    /// Runs the array to its end, with progress on stderr.
-    pub fn wait_for(&self, array: &Array) -> Result<()> {
+    /// Whether a task sees the machine as this process does, rather than from inside a container.
+    pub fn runs_plainly(&self) -> bool {
+        self.slurm_wrapper.as_ref().is_none_or(|words| words.0.is_empty())
+    }
+
+    /// As [`Self::wait_for`], for tasks that need baselines and golden. They get a copy, which a resumed array keeps.
+    pub fn wait_with_baselines(&self, array: &mut Array, shared: &Shared) -> Result<()> {
+        let [copy, partial] = ["baselines", "baselines.partial"].map(|name| array.folder.join(name));
+        if !copy.exists() {
+            files::create_dir(&partial)?;
+            options::golden_home(shared)?.snapshot(&partial, shared.golden.map(|choice| choice.0))?;
+            fs::rename(&partial, &copy).map_err(|e| files::write_error(&copy, &e))?;
+        }
+        // A store that does not exist, in place of any that the settings file names.
+        array.arguments.extend([flag("baselines", &copy), flag("db", "sqlite:/nonexistent/no-store")]);
+        self.wait_for(array, &String::new).map(|()| _ = fs::remove_dir_all(copy))
+    }
+
+    /// Runs the array to its end, with progress on stderr. `detail` ends each line of it.
+    pub fn wait_for(&self, array: &Array, detail: &dyn Fn() -> String) -> Result<()> {
         let given = |value: &Option<String>| value.clone().filter(|value| !value.is_empty());
         let settings = Settings {
             partition: given(&self.slurm_partition),
@@ -110,19 +135,23 @@ impl Slurm {
             options: self.slurm_option.clone(),
             wrapper: self.slurm_wrapper.clone().map_or(Vec::new(), |words| words.0),
         };
-        array.run(&settings, &mut |event| show(&event, &array.folder))
+        let mut last = String::new();
+        array.run(&settings, &mut |event| {
+            let line = line_for(&event, &array.folder, detail);
+            if line != last {
+                out::note(&line);
+            }
+            last = line;
+        })
     }
 }
 
 fn run_folder(shared: &Shared, resume: bool) -> Result<PathBuf> {
-    crate::files::create_ignored_dir(&shared.state)?;
+    files::create_ignored_dir(&shared.state)?;
     match &shared.out {
         Some(out) => Ok(out.clone()),
         None if resume => Err(Error::input("--resume with --slurm needs the run's folder").help("name it with --out")),
-        None => {
-            let name = format!("{}-{:08x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..));
-            Ok(folder::default_path(&shared.state, &name))
-        }
+        None => Ok(folder::default_path(&shared.state, &unique_name())),
     }
 }
 
@@ -135,31 +164,54 @@ fn without_verdict(error: Error, array: &Array, out: &Path) -> Error {
             out::note(format_args!("slurm: task {task} by itself was {}: {}", report.status.name(), report.headline));
         }
     }
-    if finished.is_empty() {
+    if finished.is_empty() || error.help.is_some() {
         return error;
     }
     let out = shell_words::quote(&out.to_string_lossy()).into_owned();
     error.help(format!("there is no verdict; to run only the missing tasks, add --resume --out {out}"))
 }
 
-fn show(event: &Event, folder: &Path) {
+fn line_for(event: &Event, folder: &Path, detail: &dyn Fn() -> String) -> String {
     match event {
         Event::Submitted { job, tasks } => {
-            out::note(format_args!("slurm: submitted job {job} with {tasks} task(s); logs: {}", folder.display()));
+            format!("slurm: submitted job {job} with {tasks} task(s); logs: {}", folder.display())
         }
         Event::Progress(Progress { done, running, waiting, lost, reason }) => {
             let reason = reason.as_ref().map_or(String::new(), |reason| format!(" ({reason})"));
             let lost = if *lost > 0 { format!(", {lost} lost") } else { String::new() };
-            out::note(format_args!("slurm: {done} done, {running} running, {waiting} waiting{reason}{lost}"));
+            format!("slurm: {done} done, {running} running, {waiting} waiting{reason}{lost}{}", detail())
         }
-        Event::Lost(error) => out::warn(error),
-        Event::Trouble(trouble) => out::warn(trouble),
+        Event::Lost(error) => format!("warning: {error}"),
+        Event::Trouble(trouble) => format!("warning: {trouble}"),
     }
+}
+
+/// Sorts by time, as the names of runs do.
+pub fn unique_name() -> String {
+    format!("{}-{:08x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..))
+}
+
+pub fn asks_for_cpu(shared: &Shared) -> bool {
+    shared.driver.as_deref() == Some(Path::new("cpu")) || shared.target.as_deref().is_some_and(policy::is_cpu)
+}
+
+/// By itself a task falls back to the CPU, which here would be a green that tested nothing.
+pub fn require_gpu(found: &str, shared: &Shared) -> Result<()> {
+    if policy::is_cpu(found) && !asks_for_cpu(shared) {
+        return Err(Error::machine("a task found neither a GPU nor a driver, and fell back to the CPU")
+            .help("name the install with --rocm, and have --slurm-wrapper pass the GPU's devices on"));
+    }
+    Ok(())
+}
+
+/// One word, so that no value can be taken for an option.
+pub fn flag(name: &str, value: impl AsRef<OsStr>) -> OsString {
+    OsString::from_iter([format!("--{name}=").as_ref(), value.as_ref()])
 }
 
 /// This process's command, for a task: what its flags and variables said, all as flags, since a container
 /// does not pass variables on. A task reads the settings file itself.
-pub fn task_arguments(shared: &Shared, withheld: &[&str]) -> Result<Vec<OsString>> {
+pub fn task_arguments(shared: &Shared) -> Result<Vec<OsString>> {
     let own: Vec<OsString> = std::env::args_os().collect();
     let (mut cli, _) = settings::layer(Cli::command(), &own)?;
     cli.build();
@@ -169,21 +221,18 @@ pub fn task_arguments(shared: &Shared, withheld: &[&str]) -> Result<Vec<OsString
     let mut arguments = vec![OsString::from(command.get_name())];
     for option in command.get_arguments() {
         let (id, long) = (option.get_id().as_str(), option.get_long().unwrap_or_default());
-        let stays = long.starts_with("slurm") || SUBMITTER_ONLY.contains(&long) || withheld.contains(&long);
+        let stays = long.starts_with("slurm") || SUBMITTER_ONLY.contains(&long);
         if stays || !matches!(matches.value_source(id), Some(ValueSource::CommandLine | ValueSource::EnvVariable)) {
             continue;
         }
         let words = spell(option, matches)?;
-        if REFUSED.contains(&long) && !words.is_empty() {
-            return Err(Error::input(format!(
-                "--{long} does not go with --slurm, which shares out the work and the GPUs"
-            ))
-            .help("use --slurm-tasks, --slurm-partition or --slurm-constraint"));
+        if let Some((_, help)) = REFUSED.iter().find(|(name, _)| *name == long && !words.is_empty()) {
+            return Err(Error::input(format!("--{long} does not go with --slurm")).help(help));
         }
         arguments.extend(words);
     }
-    arguments.extend(shared.env.iter().map(|(name, value)| format!("--env={name}={value}").into()));
-    arguments.extend(crate::git::commit(shared.commit.as_deref()).0.map(|commit| format!("--commit={commit}").into()));
+    arguments.extend(shared.env.iter().map(|(name, value)| flag("env", format!("{name}={value}"))));
+    arguments.extend(git::commit(shared.commit.as_deref()).0.map(|commit| flag("commit", commit)));
     Ok(arguments)
 }
 
@@ -195,9 +244,7 @@ fn spell(option: &Arg, matches: &ArgMatches) -> Result<Vec<OsString>> {
         (Some(long), ArgAction::SetTrue) => {
             Ok(Vec::from_iter(matches.get_flag(id).then(|| format!("--{long}").into())))
         }
-        (Some(long), _) => {
-            Ok(values.map(|value| OsString::from_iter([format!("--{long}=").as_ref(), value])).collect())
-        }
+        (Some(long), _) => Ok(values.map(|value| flag(long, value)).collect()),
         (None, _) if !option.is_positional() => Ok(Vec::new()),
         (None, _) => match values.clone().find(|value| value.as_encoded_bytes().starts_with(b"-")) {
             Some(value) => {

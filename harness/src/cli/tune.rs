@@ -1,5 +1,6 @@
 //! `miogate tune`.
 
+mod slurm;
 mod status;
 
 use std::path::PathBuf;
@@ -9,12 +10,12 @@ use super::progress::Progress;
 use super::select::{self, Select};
 use super::shared::{Shared, positive};
 use super::{options, out, publish};
-use crate::error::{Error, Exit, Result};
+use crate::error::{Exit, Result};
 use crate::run::catalogue::{Catalogue, Shelf};
 use crate::run::{Machine, baselines};
 use crate::store::Store;
 use crate::suite::Partition;
-use crate::tune::{self, Limits, Request, share};
+use crate::tune::{self, Limits, Request};
 use crate::tuningdb::session::{FAMILIES, Mode};
 
 const EXAMPLES: &str = "\
@@ -24,6 +25,7 @@ Examples:
   miogate tune --label rocm-7.1                      search everything in recurrent_cfgs/
   miogate tune resnet50 --label nightly --budget 8h  costliest layers first
   miogate tune --suites suites --missing --mode find --label gaps
+  miogate tune --label rocm-7.1 --slurm --slurm-tasks 16
   miogate tune status --label rocm-7.1";
 
 /// Run or resume a tuning session
@@ -66,10 +68,14 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value = "2")]
     retries: u32,
     /// Run jobs from this file into --out, without a store
-    #[arg(long, value_name = "FILE", hide = true)]
+    #[arg(long, value_name = "FILE", hide = true, requires = "out")]
     plan: Option<PathBuf>,
     #[command(flatten)]
     select: Select,
+    #[command(flatten)]
+    slurm: super::slurm::Slurm,
+    #[command(flatten)]
+    task: slurm::Task,
 }
 
 #[derive(Debug, clap::Subcommand)]
@@ -87,11 +93,8 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
     if let Some(Command::Status(args)) = &args.command {
         return status::main(args, shared);
     }
-    if let Some(plan) = &args.plan {
-        let folder = shared.out.as_deref().ok_or_else(|| Error::input("--plan needs --out, for the results"))?;
-        let (machine, mut progress) = (Machine::find(&shared.setup())?, Progress::new());
-        return share::run(plan, args.partition, folder, &machine, &mut |event| progress.show(event))
-            .map(|()| Exit::Success);
+    if let Some(exit) = slurm::take_part(&args, shared) {
+        return exit;
     }
     let catalogue = shared.catalogue(Shelf::Recurrent)?;
     let machine = Machine::find(&shared.setup())?;

@@ -7,6 +7,7 @@ mod contest;
 mod evidence;
 pub mod promote;
 pub mod ship;
+mod snapshot;
 
 use std::collections::BTreeSet;
 use std::fs;

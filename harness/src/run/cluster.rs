@@ -10,7 +10,6 @@ use super::folder::{self, Folder, JOURNAL, SHARDS};
 use crate::error::{Error, Result};
 use crate::files::{self, Limits};
 use crate::slurm::Array;
-use crate::{policy, report};
 
 /// The subfolder of a run that holds its array.
 const SLURM: &str = "slurm";
@@ -60,18 +59,9 @@ impl Cluster {
         Ok(Self { array, folder })
     }
 
-    /// The shards, once every task has its result. `on_cpu` says that the user asked for the CPU driver.
-    pub fn into_shards(self, on_cpu: bool) -> Result<Vec<PathBuf>> {
-        let shards: Vec<PathBuf> = (1..=self.array.tasks).filter_map(|task| self.array.result(task)).collect();
-        for shard in shards.iter().filter(|_| !on_cpu) {
-            // By itself a run falls back to the CPU, which here would be a green that tested nothing.
-            if policy::is_cpu(&report::read(shard)?.target) {
-                return Err(Error::machine("a task found neither a GPU nor a driver, and timed the CPU")
-                    .in_file(shard)
-                    .help("name the install with --rocm, and have --slurm-wrapper pass the GPU's devices on"));
-            }
-        }
-        Ok(shards)
+    /// Gives up the run's folder for the merge, and returns the shards.
+    pub fn into_shards(self) -> Vec<PathBuf> {
+        (1..=self.array.tasks).filter_map(|task| self.array.result(task)).collect()
     }
 }
 

@@ -45,8 +45,8 @@ pub(super) fn submit(
     sbatch.args(given.iter().filter_map(|(option, value)| Some(format!("--{option}={}", value.as_ref()?))));
     let tasks: Vec<String> = tasks.iter().map(u32::to_string).collect();
     sbatch.args(["--parsable", "--nodes=1", "--ntasks=1", &format!("--array={}", tasks.join(","))]);
-    // The log's name is relative, since Slurm would expand a % in the folder's.
-    sbatch.args(["--output=task-%a/log.txt", "--open-mode=append", "--chdir"]).arg(folder).args(script);
+    sbatch.args([&format!("--output={}/task-%a/log.txt", literal(folder)?), "--open-mode=append"]);
+    sbatch.arg("--chdir").arg(folder).args(script);
     let said = run(&mut sbatch).map_err(|complaint| {
         if OUTAGES.iter().any(|sign| complaint.to_lowercase().contains(sign)) {
             Error::machine(complaint).help("check the cluster with `scontrol ping`")
@@ -57,6 +57,16 @@ pub(super) fn submit(
     // A site's plugins may print first, and a federation adds `;CLUSTER`.
     let job = said.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok());
     job.ok_or_else(|| Error::machine(format!("sbatch gave no job number: {}", quoted(&said))).help("look in `squeue`"))
+}
+
+/// A folder's name within one of Slurm's file name patterns, where % expands and a backslash turns that off.
+fn literal(folder: &Path) -> Result<String> {
+    let name = folder.to_str().filter(|name| !name.contains('\\')).map(|name| name.replace('%', "%%"));
+    name.ok_or_else(|| {
+        Error::input("Slurm cannot write logs here")
+            .in_file(folder)
+            .help("use an --out of plain text without backslashes")
+    })
 }
 
 /// The tasks that Slurm knows of. It forgets one that is cancelled while pending at once, and others in minutes.

@@ -50,7 +50,8 @@ pub enum Event<'a> {
         job: u64,
         tasks: usize,
     },
-    Progress(&'a Progress),
+    /// At each look at the queue.
+    Progress(Progress),
     /// A task has ended without a result. The others go on.
     Lost(&'a Error),
     Trouble(String),
@@ -64,11 +65,6 @@ impl Array {
     /// The folder of the attempt that counts.
     pub fn result(&self, task: u32) -> Option<PathBuf> {
         fs::read_link(self.task(task).join("result")).ok().map(|attempt| self.task(task).join(attempt))
-    }
-
-    /// The folders of all the attempts at a task, finished or not.
-    pub fn attempts(&self, task: u32) -> impl Iterator<Item = PathBuf> {
-        (1..).map(move |attempt| self.task(task).join(format!("attempt-{attempt}"))).take_while(|path| path.is_dir())
     }
 
     fn open_tasks(&self) -> Vec<u32> {
@@ -114,7 +110,7 @@ impl Array {
 
     fn wait(&self, job: u64, open: &[u32], observe: &mut dyn FnMut(Event)) -> Result<()> {
         let (started, mut watch) = (Instant::now(), Watch::new(open, self.tasks));
-        let (mut shown, mut lost, mut outage) = (Progress::default(), Vec::new(), None);
+        let (mut lost, mut outage) = (Vec::new(), None);
         while !watch.is_over() {
             // Often at first, for short runs and quick failures.
             if !pause((started.elapsed() / 10).clamp(TICK * 3, SLOWEST_POLL)) {
@@ -138,10 +134,7 @@ impl Array {
                 }
                 Err(complaint) => endure(&mut outage, complaint, observe)?,
             }
-            if watch.progress() != shown {
-                shown = watch.progress();
-                observe(Event::Progress(&shown));
-            }
+            observe(Event::Progress(watch.progress()));
         }
         self.shortfall(&lost)
     }

@@ -57,10 +57,11 @@ impl Watch {
             task.ended = listed.is_none_or(Listed::has_ended).then(|| task.ended.unwrap_or(now));
             task.listed = listed.cloned().or(task.listed.take());
             let (state, patience) = match task.listed.as_ref() {
-                Some(last) if last.has_ended() && last.state != "COMPLETED" => (&*last.state, SETTLING),
+                Some(last) if last.state == "NODE_FAIL" || last.state == "PREEMPTED" => (&*last.state, SETTLING),
+                Some(last) if last.has_ended() && last.state != "COMPLETED" => (&*last.state, Duration::ZERO),
                 // A task that had started, or that ended well, may have a result on its way.
                 Some(last) if last.state != "PENDING" => (&*last.state, FILE_SYSTEM_LAG),
-                _ => ("CANCELLED", SETTLING),
+                _ => ("CANCELLED", Duration::ZERO),
             };
             let is_lost = task.ended.is_some_and(|ended| now >= ended + patience);
             lost.extend(is_lost.then(|| (number, state.to_owned())));
@@ -107,8 +108,9 @@ mod tests {
 
     #[test]
     fn a_task_that_ends_badly_or_vanishes_is_lost_soon() {
-        assert_eq!(given_up(&["RUNNING", "TIMEOUT", ""]), Some((3, "TIMEOUT".into())));
-        assert_eq!(given_up(&["PENDING", ""]), Some((3, "CANCELLED".into())));
+        assert_eq!(given_up(&["RUNNING", "TIMEOUT", ""]), Some((1, "TIMEOUT".into())));
+        assert_eq!(given_up(&["RUNNING", "NODE_FAIL"]), Some((3, "NODE_FAIL".into())));
+        assert_eq!(given_up(&["PENDING", ""]), Some((1, "CANCELLED".into())));
     }
 
     #[test]

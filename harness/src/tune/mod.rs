@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::driver::Driver;
 use crate::error::{Error, Result};
 use crate::problem::Problem;
 use crate::run::{Event, Events, Golden, Machine, Stage};
@@ -62,15 +61,9 @@ pub struct Harvest {
     pub kernels: Option<Vec<u8>>,
 }
 
-/// Records the session, or finds it again, and plans the asked-for jobs that are still open. It needs no GPU.
-/// `base` is MIOpen's name for the target's files.
-pub fn plan(
-    store: &Store,
-    request: &Request,
-    (target, base): (&str, &str),
-    driver: &Driver,
-    golden: &Golden,
-) -> Result<Plan> {
+/// Every job that the request means on this machine, finished or not. It needs no store.
+pub fn survey(request: &Request, machine: &Machine, golden: &Golden) -> Result<Plan> {
+    let Machine { target, base, driver, .. } = machine;
     let problems = request.suites.iter().flat_map(|suite| &suite.layers).map(|layer| &layer.problem);
     let stage = Stage::new(driver.system_db.as_deref(), base, &golden.rows, problems)?;
     let known_ms = |problem: &Problem| {
@@ -98,19 +91,25 @@ pub fn plan(
         solvers: request.solvers.clone(),
         families: request.families.clone(),
     };
+    Ok(Plan { session, jobs: asked, golden: golden.rows.clone(), limits: request.limits })
+}
+
+/// Records a survey's session, or finds it again, and keeps the jobs that are still open. It needs no GPU.
+pub fn enter(store: &Store, survey: Plan, partition: Option<Partition>) -> Result<Plan> {
+    let Plan { session, jobs: asked, golden, limits } = survey;
     let session = store.open_session(&session, &asked)?;
     let asked: BTreeSet<&Problem> = asked.iter().map(|job| &job.command).collect();
     let mut jobs = store.jobs(&session)?;
     jobs.retain(|job| asked.contains(&job.command));
     // Shared out before the finished ones are dropped, so that nodes which start at different times agree.
-    let jobs = share::of(jobs, request.partition).into_iter().filter(Job::is_open).collect();
-    Ok(Plan { session, jobs, golden: golden.rows.clone(), limits: request.limits })
+    let jobs = share::of(jobs, partition).into_iter().filter(Job::is_open).collect();
+    Ok(Plan { session, jobs, golden, limits })
 }
 
 /// Runs or resumes a session on this machine. Results that the store cannot take wait in a folder, for the end
 /// of this run or the start of the next.
 pub fn run(store: &Store, machine: &Machine, request: &Request, golden: &Golden, events: Events) -> Result<Session> {
-    let mut plan = plan(store, request, (&machine.target, &machine.base), &machine.driver, golden)?;
+    let mut plan = enter(store, survey(request, machine, golden)?, request.partition)?;
     let spool = spool_of(&machine.setup.state, &plan.session);
     let gathered = share::gather(&spool, store, &plan.session)?;
     plan.jobs.retain(|job| !gathered.contains(&job.id()));

@@ -37,9 +37,19 @@ pub fn write_plan(path: &Path, plan: &Plan) -> Result<()> {
     write(path, plan)
 }
 
+pub fn read_plan(path: &Path) -> Result<Plan> {
+    read(path)
+}
+
+/// How many jobs have been finished into `folder` and not yet gathered.
+pub fn count(folder: &Path) -> usize {
+    let files = fs::read_dir(folder.join(RESULTS)).into_iter().flatten().flatten();
+    files.filter(|file| file.path().extension().is_some_and(|ending| ending == "json")).count()
+}
+
 /// Runs one share of a plan into `folder`, apart from the jobs that have a result there already.
 pub fn run(plan: &Path, partition: Option<Partition>, folder: &Path, machine: &Machine, events: Events) -> Result<()> {
-    let mut plan: Plan = read(plan)?;
+    let mut plan = read_plan(plan)?;
     if plan.session.target != machine.target {
         return Err(Error::machine(format!(
             "the session is for {}, and this node has {}",
