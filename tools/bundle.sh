@@ -49,10 +49,13 @@ build() {
         cargo_here build --release
         binary=$target_dir/release/miogate miogate=("$target_dir/release/miogate")
     else
-        local triple=$1-unknown-linux-gnu linker=CARGO_TARGET_${1^^}_UNKNOWN_LINUX_GNU_LINKER
+        local triple=$1-unknown-linux-gnu setting=CARGO_TARGET_${1^^}_UNKNOWN_LINUX_GNU
+        local linker=${setting}_LINKER runner=${setting}_RUNNER
         export "$linker=${!linker:-$1-linux-gnu-gcc}"
         cargo_here build --release --target "$triple"
         binary=$target_dir/$triple/release/miogate miogate=(cargo_here run --quiet --)
+        # An emulator saves building for this machine as well.
+        [ -z "${!runner:-}" ] || miogate=(cargo_here run --quiet --release --target "$triple" --)
     fi
 }
 
