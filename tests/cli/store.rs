@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::process::Stdio;
 
 use crate::reports::synthetic;
-use crate::support::{Sandbox, rig};
+use crate::support::{Sandbox, repo, rig};
 
 fn with_runs(days: usize) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -99,4 +99,17 @@ fn mitunas_variables_reach_a_server() {
     );
     assert!(!sandbox.run_with(&variables("hunter2"), "store add 0").exits(3).says("Access denied").mentions("hunter2"));
     assert!(!sandbox.path(".miogate").exists());
+}
+
+#[test]
+fn the_first_released_format_still_opens() {
+    let sandbox = with_runs(1);
+    sandbox.write(".miogate/store.sqlite", std::fs::read(repo("tests/frozen/store-runs.sqlite")).unwrap());
+    let runs = sandbox.run("store list --format json").exits(0).json()["runs"].clone();
+    assert_eq!(runs[0]["excluded"], "a test of the fans");
+    sandbox.run(&format!("store show {}", runs[2]["environment"]["id"])).exits(0).says("1 of 2 problems regressed");
+    let history = sandbox.run("history FP32-W --format json").exits(0).json();
+    let time = |run: usize| history["series"][0]["ms"][run].as_f64().unwrap();
+    assert!((1.15..1.25).contains(&(time(1) / time(0))));
+    sandbox.run("store add 0").exits(0).says("stored");
 }

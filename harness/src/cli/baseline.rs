@@ -56,6 +56,7 @@ enum Action {
         #[arg(long, value_name = "TEXT")]
         reason: String,
     },
+    Import(super::test_perf::import::Args),
     /// Describe the baselines, or that of --target
     #[command(after_help = "Example:\n  miogate baseline show --target gfx90a_110 --format json")]
     Show,
@@ -86,6 +87,7 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
             let chosen = |name: &str| only.is_empty() || only.iter().any(|filter| name.contains(filter));
             refresh(&runs, Some((&chosen, &reason)), shared)
         }
+        Action::Import(args) => super::test_perf::import::main(args, shared),
         Action::Show => show(shared),
     }
 }

@@ -126,7 +126,10 @@ pub fn present(run: &crate::outcome::Report, shared: &Shared) -> Result<()> {
         for suite in run.suites.iter().filter(|suite| suite.fails()) {
             out::say(format_args!("{}\n", report::failure_text(run, suite)));
         }
-        run.notes.iter().for_each(|note| out::say(format_args!("note: {}", words::line(note, 4000))));
+        run.notes
+            .iter()
+            .chain(&report::drift_note(&run.problems))
+            .for_each(|note| out::say(format_args!("note: {}", words::line(note, 4000))));
         out::say(format_args!("{}: {}", run.status.name(), words::line(&run.headline, 4000)));
     }
     shared.out.as_ref().map_or(Ok(()), |folder| report::write(folder, run))

@@ -14,6 +14,19 @@ pub fn failure_text(report: &Report, suite: &SuiteResult) -> String {
     explain(suite, &view::worst_first(report.problems.iter().filter(|problem| problem.suites.contains(&suite.name))))
 }
 
+/// A line for each of the first problems with this verdict, if there are any.
+pub fn listing(report: &Report, verdict: Verdict) -> Option<String> {
+    let problems = view::worst_first(report.problems.iter().filter(|problem| problem.verdict == verdict));
+    let line = |problem: &&ProblemResult| {
+        let times = view::times_text(problem.baseline_ms, problem.ms, problem.change);
+        let solvers = view::solver_change(problem).map(|_| format!(", {}", view::solver_text(problem)));
+        format!("  {}: {times}{}\n", problem.command.label(), solvers.unwrap_or_default())
+    };
+    let rest = (problems.len() > START_OF_LIST).then(|| format!("  and {} more\n", problems.len() - START_OF_LIST));
+    let lines: String = problems.iter().take(START_OF_LIST).map(line).chain(rest).collect();
+    (!problems.is_empty()).then(|| format!("{}:\n{lines}", view::verdict_word(verdict)))
+}
+
 /// The failure in one line.
 pub fn gist(suite: &SuiteResult, members: &[&ProblemResult]) -> String {
     let of_all = |verdict, what: &str| {
@@ -39,6 +52,7 @@ pub fn explain(suite: &SuiteResult, members: &[&ProblemResult]) -> String {
     );
     head.extend(suite.reason.as_deref().map(|reason| format!("  {}", words::line(reason, MESSAGE))));
     head.extend(view::pattern_sentences(members).iter().map(|sentence| format!("  {sentence}")));
+    head.extend(view::drift_note(members.iter().copied()).map(|note| format!("  {note}")));
     let mut paragraphs = vec![head.join("\n")];
     paragraphs.extend(listed(&failing(members, Verdict::Regressed), "regressed"));
     paragraphs.extend(listed(&failing(members, Verdict::Error), "failed to run"));

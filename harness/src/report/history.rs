@@ -199,7 +199,7 @@ struct Mark {
 pub fn sparkline(series: &Series) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     const WIDTH: usize = 24;
-    let level = |part: &[(usize, f64)]| trend::median(&mut part.iter().map(|(_, ms)| *ms).collect::<Vec<_>>());
+    let level = |part: &[(usize, f64)]| crate::gate::median(&mut part.iter().map(|(_, ms)| *ms).collect::<Vec<_>>());
     let levels: Vec<f64> = series.points.chunks(series.points.len().div_ceil(WIDTH).max(1)).map(level).collect();
     let floor = levels.iter().copied().fold(f64::MAX, f64::min);
     let scale = Scale::over(levels.iter().copied().chain([floor * 1.1]), 0.0, (0.0, 7.0));

@@ -94,7 +94,13 @@ fn notes(view: &View<'_>) -> String {
     let differences = (!changed.is_empty()).then(|| format!("Changed since the baseline: {}", changed.join("; ")));
     let notes = &view.report.notes;
     let rest = (notes.len() > NOTES).then(|| format!("And {}.", words::count(notes.len() - NOTES, "more note")));
-    bullets(differences.into_iter().chain(notes.iter().take(NOTES).map(|note| prose(note, SENTENCE))).chain(rest))
+    bullets(
+        differences
+            .into_iter()
+            .chain(view.drift.clone())
+            .chain(notes.iter().take(NOTES).map(|note| prose(note, SENTENCE)))
+            .chain(rest),
+    )
 }
 
 fn reproduction(view: &View<'_>) -> String {

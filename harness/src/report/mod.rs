@@ -8,15 +8,17 @@ mod markdown;
 mod page;
 mod patterns;
 mod plot;
+pub mod test_perf;
 mod view;
 pub mod words;
 
 use std::path::{Path, PathBuf};
 
-pub use failure::failure_text;
+pub use failure::{failure_text, listing};
 pub use history::{Story, sparkline};
 use serde::Deserialize;
 use view::View;
+pub use view::drift_note;
 
 use crate::error::{Error, Result};
 use crate::files::{self, Limits};
@@ -70,7 +72,7 @@ pub fn read(run: &Path) -> Result<Report> {
     parse(&text).map_err(|error| error.in_file(&path))
 }
 
-fn parse(text: &str) -> Result<Report> {
+pub fn parse(text: &str) -> Result<Report> {
     #[derive(Deserialize)]
     struct Version {
         schema: u32,

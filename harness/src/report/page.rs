@@ -19,6 +19,7 @@ const KERNELS: usize = 20;
 pub struct Page<'a> {
     report: &'a Report,
     patterns: &'a [String],
+    drift: Option<&'a str>,
     facts: Vec<Fact>,
     suite_tally: Vec<(Verdict, usize)>,
     problem_tally: Vec<(Verdict, usize)>,
@@ -89,19 +90,22 @@ struct ProblemRow<'a> {
 
 impl<'a> Page<'a> {
     /// How many rows stand outside the fold.
-    const SUITES_SHOWN: usize = 8;
-    const PROBLEMS_SHOWN: usize = 20;
+    const SUITES_SHOWN: usize = 5;
+    const PROBLEMS_SHOWN: usize = 12;
 
     pub fn new(view: &'a View<'a>) -> Self {
         let notable = view.problems.iter().take_while(|problem| problem.verdict > Verdict::Pass).count();
         let plotted = &view.problems[..notable.clamp(Self::PROBLEMS_SHOWN, PROBLEMS_PLOTTED).min(view.problems.len())];
         let rows: HashMap<*const ProblemResult, usize> =
             plotted.iter().map(|&p| std::ptr::from_ref(p)).zip(0..).collect();
-        let problem_scale = plot::interval_scale(plotted.iter().filter_map(|problem| problem.change));
-        let suite_scale = plot::interval_scale(view.suites.iter().filter_map(|suite| suite.change));
+        let problem_scale = plot::interval_scale(
+            plotted.iter().filter_map(|problem| Some((problem.change?, problem.threshold_percent))),
+        );
+        let suite_scale = plot::interval_scale(view.suites.iter().filter_map(|suite| Some((suite.change?, 2.0))));
         Self {
             report: view.report,
             patterns: &view.patterns,
+            drift: view.drift.as_deref(),
             facts: view.facts(),
             suite_tally: view::tally(view.suites.iter().map(|suite| suite.verdict)),
             problem_tally: view::tally(view.problems.iter().map(|problem| problem.verdict)),
@@ -119,8 +123,8 @@ impl<'a> Page<'a> {
         match self.report.status {
             Status::Green => "Green",
             Status::Red => "Red",
-            Status::Blind => "Blind: no verdict",
-            Status::Broken => "Broken: no verdict",
+            Status::Blind => "Blind",
+            Status::Broken => "Broken",
         }
     }
 

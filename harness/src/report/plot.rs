@@ -41,9 +41,13 @@ fn log(percent: f64) -> f64 {
     (percent / 100.0).ln_1p()
 }
 
-/// One scale for a column of intervals, so that they can be compared by eye.
-pub fn interval_scale(changes: impl Iterator<Item = Change>) -> Scale {
-    Scale::over(changes.flat_map(|change| [change.low, change.high]).chain([-3.0, 6.0]).map(log), 0.0, (6.0, 134.0))
+/// One scale for a column of intervals, so that they can be compared by eye. Each comes with a percentage to leave room for.
+pub fn interval_scale(changes: impl Iterator<Item = (Change, f64)>) -> Scale {
+    Scale::over(
+        changes.flat_map(|(change, room)| [change.low, change.high, room]).chain([-1.0]).map(log),
+        0.0,
+        (6.0, 134.0),
+    )
 }
 
 /// A change and its interval against zero, and against the threshold if there is one.
@@ -65,7 +69,8 @@ pub fn samples(problem: &ProblemResult) -> Option<String> {
     if new.is_empty() {
         return None;
     }
-    let limit = problem.baseline_ms.map(|level| level * (1.0 + problem.threshold_percent / 100.0));
+    let drift = super::view::drift(problem).unwrap_or(1.0);
+    let limit = problem.baseline_ms.map(|level| level * drift * (1.0 + problem.threshold_percent / 100.0));
     let values = old.iter().chain(&new).copied().chain(problem.baseline_ms).chain(limit);
     let y = Scale::over(values, 0.05, (118.0, 12.0));
     let mut svg = String::from(

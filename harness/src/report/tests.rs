@@ -200,3 +200,19 @@ fn a_damaged_report_is_refused_or_rendered_without_a_panic() {
     }
     assert!((40..360).contains(&readable), "{readable}");
 }
+
+#[test]
+fn drift_that_the_gate_took_off_is_explained() {
+    let mut report = red(6, 1);
+    assert!(rendered(&report).iter().all(|text| !text.contains("net of")));
+    report.problems.iter_mut().for_each(|problem| problem.ms = problem.ms.map(|ms| ms * 1.02));
+    let [_, junit, _, summary, page, _] = rendered(&report);
+    assert!([junit, summary, page].iter().all(|text| text.contains("Changes are net of 2.0%")));
+}
+
+#[test]
+fn the_first_released_format_still_opens() {
+    let report = parse(include_str!("../../../tests/frozen/report.json")).unwrap();
+    let failing = report.suites.iter().find(|suite| suite.fails()).unwrap();
+    assert!(report.status == Status::Red && failure_text(&report, failing).contains("over 16 samples"));
+}

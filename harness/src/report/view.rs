@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use super::{patterns, words};
+use crate::gate::median;
 use crate::outcome::{Change, Environment, ProblemResult, Report, SuiteResult, Verdict};
 
 /// The longest name that is shown in full.
@@ -18,6 +19,7 @@ pub struct View<'a> {
     pub suites: Vec<&'a SuiteResult>,
     members: HashMap<&'a str, Vec<&'a ProblemResult>>,
     pub patterns: Vec<String>,
+    pub drift: Option<String>,
 }
 
 impl<'a> View<'a> {
@@ -29,7 +31,14 @@ impl<'a> View<'a> {
         for problem in &problems {
             problem.suites.iter().for_each(|suite| members.entry(suite).or_default().push(problem));
         }
-        Self { report, patterns: pattern_sentences(&problems), problems, suites, members }
+        Self {
+            report,
+            patterns: pattern_sentences(&problems),
+            drift: drift_note(&report.problems),
+            problems,
+            suites,
+            members,
+        }
     }
 
     pub fn members(&self, suite: &SuiteResult) -> &[&'a ProblemResult] {
@@ -102,6 +111,20 @@ pub fn pattern_sentences(problems: &[&ProblemResult]) -> Vec<String> {
     let rest = (others > 0 && !patterns.is_empty())
         .then(|| format!("No pattern covers the other {}", words::count(others, "regression")));
     patterns.iter().map(ToString::to_string).chain(rest).collect()
+}
+
+/// By how much a problem's times differ more than its change says: the drift that the gate took off, as a factor.
+pub fn drift(problem: &ProblemResult) -> Option<f64> {
+    Some(problem.ms? / problem.baseline_ms? / (1.0 + problem.change?.percent / 100.0))
+        .filter(|factor| factor.is_finite())
+}
+
+/// Says why the changes are smaller than the times suggest, if they visibly are.
+pub fn drift_note<'a>(problems: impl IntoIterator<Item = &'a ProblemResult>) -> Option<String> {
+    let percent = 100.0 * (median(&mut problems.into_iter().filter_map(drift).collect::<Vec<_>>()) - 1.0);
+    (percent >= 0.5).then(|| {
+        format!("Changes are net of {percent:.1}% that the whole run shares and that counts as the machine's drift")
+    })
 }
 
 /// How many there are of each verdict, worst first.

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::Store;
 use super::sql::{Sql, damaged};
 use crate::error::{Error, Result, quoted};
-use crate::outcome::{Report, SCHEMA};
+use crate::outcome::Report;
 
 pub const STEPS: &[&str] = &[
     // `environment` and `suites` are JSON. `report`, `problems` and `solvers` name blobs, and most runs share the
@@ -95,8 +95,7 @@ impl Store {
         })?;
         let mut text = String::new();
         GzDecoder::new(&packed[..]).read_to_string(&mut text).map_err(damaged)?;
-        let report: Report = serde_json::from_str(&text).map_err(damaged)?;
-        if report.schema > SCHEMA { Err(Error::too_new("run", report.schema, SCHEMA)) } else { Ok(report) }
+        crate::report::parse(&text)
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::median;
+use crate::gate::median;
 
 /// The fewest runs that make a level, and a slope.
 pub const SHORTEST_LEVEL: usize = 3;

@@ -1,14 +1,18 @@
-//! Times across stored runs: the series of a suite or a problem, and the steps and drift in it.
+//! Times across stored runs: the series of a suite or a problem, the steps and drift in it, and the
+//! comparison of two runs.
 
+mod compare;
 mod detect;
 mod events;
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
+pub use compare::{Side, Times, compare};
 pub use detect::{Fit, Piece, Step};
 pub use events::{Event, events};
 
+use crate::gate::median;
 use crate::outcome::Environment;
 use crate::problem::Problem;
 
@@ -199,14 +203,4 @@ impl Series {
 /// A difference of logarithms in percent.
 pub fn percent(log: f64) -> f64 {
     100.0 * log.exp_m1()
-}
-
-/// The median, or 0 of nothing. Reorders `values`.
-pub fn median(values: &mut [f64]) -> f64 {
-    let count = values.len();
-    if count == 0 {
-        return 0.0;
-    }
-    let (lower, &mut upper, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
-    if count % 2 == 1 { upper } else { (lower.iter().copied().fold(f64::MIN, f64::max) + upper) / 2.0 }
 }
