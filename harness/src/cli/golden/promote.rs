@@ -150,7 +150,10 @@ impl AfterRun {
             report.status =
                 [Status::Blind, Status::Broken].into_iter().find(|status| status.exit() == exit).unwrap_or(Status::Red);
         }
-        report.notes.extend((exit == Exit::Success).then(|| message.clone()));
+        if exit == Exit::Success {
+            progress.show(run::Event::Note(&message));
+            report.notes.push(message.clone());
+        }
         report.checks.push(Check { name: "promotion".to_owned(), passed: exit == Exit::Success, message });
     }
 
