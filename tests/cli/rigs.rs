@@ -52,9 +52,9 @@ fn the_real_driver_is_green_and_then_red_when_it_is_slower() {
 fn staging_gives_the_solvers_and_times_of_the_full_database() {
     let sandbox = on("RIG_REAL", &data("perf_models"));
     let quiet = [("NULLHIP_NOISE", "0")];
-    sandbox.run_with(&quiet, "run Alexnet_v1_FP32_BS4 --no-compare --out staged").exits(0);
+    sandbox.run_with(&quiet, "run Alexnet_v1_FP32_BS64 --no-compare --out staged").exits(0);
     let full = format!("--env MIOPEN_SYSTEM_DB_PATH={}/share/miopen/db", rig("RIG_REAL"));
-    sandbox.run_with(&quiet, &format!("run Alexnet_v1_FP32_BS4 --no-compare --out full {full}")).exits(0);
+    sandbox.run_with(&quiet, &format!("run Alexnet_v1_FP32_BS64 --no-compare --out full {full}")).exits(0);
     let results = |folder: &str| -> Vec<(Value, Value)> {
         let report = sandbox.json(&format!("{folder}/report.json"));
         report["problems"]
@@ -82,6 +82,9 @@ fn our_keys_are_the_ones_that_miopen_writes() {
         "conv -O NHWC -y 1 -x 1",
         "conv -I NHWC -H 1 -W 1 -y 1 -x 1",
         "conv -f NHWC -y 1 -x 1 -H 6",
+        "conv -O NHWC -H 3 -W 3",
+        "conv -I NHWC -c 1",
+        "conv -f NHWC -c 1 -H 1 -W 1 -y 1 -x 1",
     ];
     let lines = commands.map(|command| command.replacen(' ', " -n 2 -c 8 -H 9 -W 11 -k 16 ", 1));
     sandbox.write("odd.txt", lines.join("\n") + "\nbnorm -n 2 -c 8 -m 1 -F 0 -b 1\nbnormfp16 -n 2 -c 8 -m 1 -F 2 -r 1");
@@ -150,8 +153,9 @@ fn every_line_of_real_config_files_is_used_or_named() {
         let named =
             |number: usize| checked["findings"].as_array().unwrap().iter().any(|finding| finding["line"] == number);
         let text = std::fs::read_to_string(&file).unwrap();
+        let is_cut = |line: &str| line.ends_with('.') || line.trim_end().ends_with(" -t");
         let is_bad = |line: &str| {
-            !line.contains("MIOpenDriver") || line.contains(" pool ") || !line.contains(" -") || line.ends_with('.')
+            !line.contains("MIOpenDriver") || line.contains(" pool ") || !line.contains(" -") || is_cut(line)
         };
         let (bad, good): (Vec<_>, Vec<_>) =
             text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()).partition(|(line, _)| is_bad(line));

@@ -47,22 +47,25 @@ pub(super) fn find_key(conv: &Conv, direction: Direction) -> String {
     key
 }
 
-/// MIOpen names a mixed request by one layout when all three tensors' strides fit that layout.
+/// MIOpen names a mixed request by one layout when all three tensors' strides fall in that layout's order.
 fn reported_layouts(conv: &Conv) -> [Layout; 3] {
-    let fits_either = |channels: u32, size: fn(&Axis) -> u32| channels == 1 || conv.axes.iter().all(|a| size(a) == 1);
     let filter_channels = if conv.transposed { conv.out_channels } else { conv.in_channels } / conv.groups;
-    let either = [
-        fits_either(conv.in_channels, |axis| axis.input),
-        fits_either(filter_channels, |axis| axis.filter),
-        fits_either(conv.out_channels, |axis| axis.output),
-    ];
+    let sizes: [fn(&Axis) -> u32; 3] = [|axis| axis.input, |axis| axis.filter, |axis| axis.output];
+    let channels = [conv.in_channels, filter_channels, conv.out_channels];
     let fits = |wanted: &Layout| {
-        conv.layouts.iter().zip(either).all(|(given, either)| given == wanted || either && *given != Layout::BatchLast)
+        (0..3).all(|tensor| {
+            let are_single = |axes: &[Axis]| axes.iter().all(|axis| sizes[tensor](axis) == 1);
+            match (conv.layouts[tensor], *wanted) {
+                (Layout::Planar, Layout::ChannelsLast) => are_single(&conv.axes),
+                (Layout::ChannelsLast, Layout::Planar) => channels[tensor] == 1 && are_single(&conv.axes[1..]),
+                (given, wanted) => given == wanted,
+            }
+        })
     };
     if conv.layouts == [conv.layouts[0]; 3] {
         return conv.layouts;
     }
-    [Layout::ChannelsLast, Layout::Planar].into_iter().find(fits).map_or(conv.layouts, |layout| [layout; 3])
+    [Layout::Planar, Layout::ChannelsLast].into_iter().find(fits).map_or(conv.layouts, |layout| [layout; 3])
 }
 
 /// The sizes that open a find-db or perf-db key. Layout, type and suffixes follow, and those depend on MIOpen's version.

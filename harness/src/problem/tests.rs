@@ -19,6 +19,7 @@ fn keys_follow_direction_mode_layout_and_type() {
         ("conv -n 1 -H 8 -W 7 -u 2 -v 2 -z same -F 1", "3-8-7-3x3-32-3-4-1-0x1-2x2-1x1-0-NCHW-FP32-F"),
         ("convbfp16 -n 1 -_ 3 -! 4 -H 5 -W 6 -F 2", "32-2-3-4-3x3x3-3-4-5-6-1-0x0x0-1x1x1-1x1x1-0-NCDHW-BF16-B"),
         ("conv -n 1 -O NHWC -F 2", "32-30-30-3x3-3-32-32-1-0x0-1x1-1x1-0-NHWC-NCHW-NCHW-FP32-B"),
+        ("conv -n 1 -y 1 -x 1 -f NHWC -F 1", "3-32-32-1x1-32-32-32-1-0x0-1x1-1x1-0-NCHW-NHWC-NCHW-FP32-F"),
         ("conv -n 1 -y 1 -x 1 -I NHWC -O NHWC -F 1", "3-32-32-1x1-32-32-32-1-0x0-1x1-1x1-0-NHWC-NHWC-NHWC-FP32-F"),
         ("convfp16 -n 1 -U fp8 -R bf8 -F 2", "32-30-30-3x3-3-32-32-1-0x0-1x1-1x1-0-NCHW-FP16-B_cwBF8_coFP8"),
     ];
