@@ -110,8 +110,8 @@ withEnv(settings) {
         parallel branches
     } else {
         def script = recording ? 'miogate baseline record --runs 5' + (params.RECORD_BASELINE == 'restart' ? ' --restart' : '') :
-            'miogate tune --label="$TUNE_LABEL"; miogate golden promote -- "$TUNE_LABEL"; miogate golden export --to "golden/$TARGET"'
-        // One target after another, since each hands its baseline on to the next.
+            'miogate tune --label="$TUNE_LABEL" || { s=$?; [ $s = 1 ] || exit $s; }; miogate golden promote -- "$TUNE_LABEL"; miogate golden export --to "golden/$TARGET"'
+        // One target after another, since each hands its baseline on to the next. A failed tuning job only keeps its old entry.
         labels.eachWithIndex { label, target ->
             softStage("${recording ? 'Record' : 'Tune'} on ${label}") {
                 def keep = { status -> if (status != 3) { stash(name: 'gate', includes: 'gate/**') } }

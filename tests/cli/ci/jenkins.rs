@@ -164,10 +164,12 @@ fn a_promotion_archives_the_databases_and_other_nodes_use_them() {
     assert!(!site.0.read(&format!("{}/golden/0/gfx90a6e.db.txt", tuned.archive)).is_empty());
     let after = site.report(&site.build("PR-1", json!({}), "").ends("SUCCESS"));
     let total = |report: &Value, field: &str| -> f64 {
-        report["problems"].as_array().unwrap().iter().map(|problem| problem[field].as_f64().unwrap()).sum()
+        let tuned = report["suites"].as_array().unwrap().iter().filter(|suite| suite["model"] == "Alexnet_v1");
+        tuned.map(|suite| suite[field].as_f64().unwrap()).sum()
     };
-    assert!(total(&after, "ms") < 0.995 * total(&before, "ms"));
-    assert!((total(&after, "baseline_ms") / total(&after, "ms") - 1.0).abs() < 0.001);
+    assert!(total(&after, "ms") < 0.995 * total(&before, "ms"), "{}", tuned.console.stdout);
+    // The level stops one standard error short of the measured gain.
+    assert!((1.0..1.005).contains(&(total(&after, "baseline_ms") / total(&after, "ms"))));
     // The next session starts on a node that has never seen the store.
     site.build("main", json!({"TUNE_LABEL": "release-2"}), "").ends("SUCCESS");
     let later = site.report(&site.build("PR-1", json!({}), "").ends("SUCCESS"));
