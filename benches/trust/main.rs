@@ -7,6 +7,9 @@
 // The library exports none of these, so they are compiled in. The benchmark uses only part of each.
 #![allow(dead_code, unused_imports)]
 
+#[cfg(test)]
+#[path = "../../harness/src/damage.rs"]
+mod damage;
 #[path = "../../harness/src/error.rs"]
 mod error;
 #[path = "../../harness/src/files.rs"]

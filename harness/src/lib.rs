@@ -5,6 +5,7 @@
 // Pure: no files, processes, clock or SQL.
 mod baseline;
 mod builtin;
+mod digest;
 mod error;
 mod gate;
 mod journal;
@@ -16,6 +17,7 @@ mod table;
 mod trace;
 mod trend;
 mod tuningdb;
+mod words;
 
 // Edges: one outside thing each.
 mod child;

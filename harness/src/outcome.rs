@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Exit;
 use crate::problem::Problem;
 
+/// The version of every JSON that programs read from miogate. Fields may be added without raising it.
 pub const SCHEMA: u32 = 1;
 
 /// Ordered by how much attention each needs, so that the worst of several is their maximum.

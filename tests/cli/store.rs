@@ -104,7 +104,7 @@ fn mitunas_variables_reach_a_server() {
 #[test]
 fn the_first_released_format_still_opens() {
     let sandbox = with_runs(1);
-    sandbox.write(".miogate/store.sqlite", std::fs::read(repo("tests/frozen/store-runs.sqlite")).unwrap());
+    sandbox.write(".miogate/store.sqlite", std::fs::read(repo("tests/frozen/runs-1.sqlite")).unwrap());
     let runs = sandbox.run("store list --format json").exits(0).json()["runs"].clone();
     assert_eq!(runs[0]["excluded"], "a test of the fans");
     sandbox.run(&format!("store show {}", runs[2]["environment"]["id"])).exits(0).says("1 of 2 problems regressed");

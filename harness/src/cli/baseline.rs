@@ -1,5 +1,7 @@
 //! `miogate baseline`.
 
+mod import;
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -15,6 +17,7 @@ use crate::error::{Error, Exit, Result};
 use crate::run::baselines::{self, Recording};
 use crate::run::catalogue::Shelf;
 use crate::run::{Machine, Reference, Request};
+use crate::words::day;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,7 +59,7 @@ enum Action {
         #[arg(long, value_name = "TEXT")]
         reason: String,
     },
-    Import(super::test_perf::import::Args),
+    Import(import::Args),
     /// Describe the baselines, or that of --target
     #[command(after_help = "Example:\n  miogate baseline show --target gfx90a_110 --format json")]
     Show,
@@ -87,7 +90,7 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
             let chosen = |name: &str| only.is_empty() || only.iter().any(|filter| name.contains(filter));
             refresh(&runs, Some((&chosen, &reason)), shared)
         }
-        Action::Import(args) => super::test_perf::import::main(args, shared),
+        Action::Import(args) => import::main(args, shared),
         Action::Show => show(shared),
     }
 }
@@ -123,8 +126,8 @@ fn record(args: &Record, shared: &Shared) -> Result<Exit> {
     let path = baselines::path(&shared.baselines, &machine.target);
     let problems = report.problems.iter().filter(|problem| problem.samples > 0).count();
     Ok(publish::publish(report, &finished.folder, None, || match written {
-        _ if shared.json() => out::json(
-            &json!({"schema": 1, "target": report.target, "path": path, "written": written, "runs": args.runs, "problems": problems}),
+        _ if shared.json() => out::fields(
+            json!({"target": report.target, "path": path, "written": written, "runs": args.runs, "problems": problems}),
         ),
         true => out::say(format_args!("recorded {} runs of {problems} problems in {}", args.runs, path.display())),
         false => out::say(format_args!("{} is unchanged", path.display())),
@@ -136,7 +139,7 @@ fn refresh(runs: &[PathBuf], accept: Option<(Chosen, &str)>, shared: &Shared) ->
     let (target, done) = baselines::refresh(&shared.baselines, runs, accept)?;
     let Refreshed { sampled, adopted, improved, waived, accepted, unjudged, ref red, .. } = done;
     if shared.json() {
-        out::json(&json!({"schema": 1, "target": target, "refreshed": done}));
+        out::fields(json!({"target": target, "refreshed": done}));
     } else if done.already_held && accept.is_none() {
         out::say(format_args!("the baseline of {target} already holds this run"));
     } else {
@@ -217,15 +220,12 @@ fn show(shared: &Shared) -> Result<Exit> {
         }
     }
     if shared.json() {
-        out::json(&json!({"schema": 1, "baselines": described}));
+        out::fields(json!({"baselines": described}));
     }
     Ok(Exit::Success)
 }
 
 fn show_story(baseline: &Baseline, on_main: &[String]) {
-    let day = |seconds: i64| {
-        jiff::Timestamp::from_second(seconds).map_or(String::new(), |time| time.strftime("%Y-%m-%d").to_string())
-    };
     out::say(format_args!("  golden    {}", baseline.golden.map_or("none".to_owned(), |version| version.to_string())));
     if let Some(run) = baseline.newest_run() {
         let commit = run.commit.as_ref().map_or(String::new(), |commit| format!(", commit {commit}"));

@@ -49,8 +49,8 @@ pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
     if shared.json() {
         let problem = |layer: &Layer| json!({"key": layer.problem.key(), "command": layer.problem, "count": layer.count, "line": layer.line});
         let suite = |suite: &Suite| json!({"name": suite.name, "problems": suite.layers.iter().map(problem).collect::<Vec<_>>()});
-        out::json(
-            &json!({"schema": 1, "suites": suites.iter().map(suite).collect::<Vec<_>>(), "findings": findings, "bad_lines": bad_lines}),
+        out::fields(
+            json!({"suites": suites.iter().map(suite).collect::<Vec<_>>(), "findings": findings, "bad_lines": bad_lines}),
         );
     } else {
         findings.iter().for_each(out::note);

@@ -12,7 +12,6 @@ use super::out;
 use super::shared::Shared;
 use crate::dbfile::{self, Database};
 use crate::error::{Error, Exit, Result};
-use crate::outcome::SCHEMA;
 use crate::tuningdb::merge::{Merger, OnConflict};
 use crate::tuningdb::{Kind, TextDb};
 
@@ -106,8 +105,7 @@ fn merge(args: &MergeArgs, shared: &Shared) -> Result<Exit> {
     dbfile::write(&args.to, &merged)?;
     let (tally, path) = (merger.tally, args.to.display().to_string());
     if shared.json() {
-        out::json(&json!({
-            "schema": SCHEMA, "path": path, "keys": tally.keys, "added": tally.added,
+        out::fields(json!({"path": path, "keys": tally.keys, "added": tally.added,
             "conflicts": tally.conflicts, "replaced": tally.replaced,
         }));
     } else {
@@ -130,7 +128,7 @@ fn convert(args: &ConvertArgs, shared: &Shared) -> Result<Exit> {
     }
     let (keys, path) = (database.into_text().index().len(), args.to.display().to_string());
     if shared.json() {
-        out::json(&json!({"schema": SCHEMA, "path": path, "kind": kind, "keys": keys}));
+        out::fields(json!({"path": path, "kind": kind, "keys": keys}));
     } else {
         out::say(format_args!("{path}: a {} of {keys} keys", kind.name()));
     }

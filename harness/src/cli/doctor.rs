@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::shared::Shared;
-use super::{options, out, publish};
+use super::{options, out};
 use crate::driver::Fault;
 use crate::error::{Error, Exit, Result};
 use crate::run::catalogue::Shelf;
@@ -60,15 +60,14 @@ pub fn main(_: &Args, shared: &Shared) -> Result<Exit> {
     if let Some(catalogue) = found.check("suites", shared.catalogue(Shelf::Suites)) {
         found.ok("suites", format!("{} can be run", catalogue.suites.len()));
     }
-    let store =
-        publish::location(shared).and_then(|location| Ok((Store::open_existing(&location)?.is_some(), location)));
+    let store = shared.store().and_then(|location| Ok((Store::open_existing(&location)?.is_some(), location)));
     if let Some((exists, location)) = found.check("store", store) {
         found.ok("store", format!("{location}{}", if exists { "" } else { ", which the first run creates" }));
     }
     if shared.json() {
         let gpus: Vec<&str> = machine.iter().flat_map(|machine| &machine.gpus).map(|gpu| gpu.card.as_str()).collect();
-        out::json(
-            &json!({"schema": 1, "target": machine.as_ref().map(|machine| &machine.target), "gpus": gpus, "checks": found.lines}),
+        out::fields(
+            json!({"target": machine.as_ref().map(|machine| &machine.target), "gpus": gpus, "checks": found.lines}),
         );
     } else {
         for Line { name, status, detail, help } in &found.lines {

@@ -15,13 +15,12 @@ use crate::driver::{Driver, Install};
 use crate::error::{Error, Exit, Result};
 use crate::golden::ship::{self, Installed};
 use crate::golden::{Followed, Home};
-use crate::outcome::SCHEMA;
 use crate::run::Machine;
 use crate::store::Store;
 use crate::tuningdb::Kind;
 use crate::tuningdb::diff::diff;
 use crate::tuningdb::golden::{About, Action, Golden};
-use crate::{gpu, policy};
+use crate::{gpu, policy, words};
 
 /// Gate, inspect and ship versions of the tuning database
 #[derive(Debug, clap::Args)]
@@ -161,18 +160,14 @@ fn list(home: &Home, shared: &Shared) -> Result<()> {
         let [version, keys, changed] =
             [about.version as usize, about.keys, about.changed].map(|number| number.to_string());
         let reason = about.reason.clone().unwrap_or_default();
-        vec![about.target.clone(), version, day(about.created), keys, changed, origin(about), reason]
+        vec![about.target.clone(), version, words::day(about.created), keys, changed, origin(about), reason]
     };
     match &versions[..] {
-        _ if shared.json() => out::json(&json!({"schema": SCHEMA, "versions": versions})),
+        _ if shared.json() => out::fields(json!({"versions": versions})),
         [] => out::say("no golden version yet; `miogate golden promote` or `import` makes the first"),
         all => out::table(&["target", "version", "date", "keys", "changed", "from", "reason"], all.iter().map(row)),
     }
     Ok(())
-}
-
-pub(super) fn day(seconds: i64) -> String {
-    jiff::Timestamp::from_second(seconds).map_or(String::new(), |time| time.strftime("%Y-%m-%d").to_string())
 }
 
 fn origin(about: &About) -> String {
@@ -214,7 +209,7 @@ fn compare(home: &Home, choices: [GoldenChoice; 2], top: usize, shared: &Shared)
     );
     if shared.json() {
         let [old, new] = choices.map(|choice| choice.0);
-        out::json(&json!({"schema": SCHEMA, "target": target, "old": old, "new": new, "find": find, "perf": perf}));
+        out::fields(json!({"target": target, "old": old, "new": new, "find": find, "perf": perf}));
         return Ok(());
     }
     for (kind, diff) in [(Kind::Find, &find), (Kind::Perf, &perf)] {
@@ -241,9 +236,7 @@ fn export(home: &Home, to: &Path, form: Option<Form>, shared: &Shared) -> Result
     let ship::Exported { files, kernels, notes } = ship::export(home, &golden, &base, &installed, form, to)?;
     notes.iter().for_each(out::warn);
     if shared.json() {
-        out::json(
-            &json!({"schema": SCHEMA, "target": target, "version": version, "files": files, "kernels": kernels, "notes": notes}),
-        );
+        out::fields(json!({"target": target, "version": version, "files": files, "kernels": kernels, "notes": notes}));
     } else {
         let what = version.map_or("the installed database, with no golden version,".to_owned(), |version| {
             format!("golden {version}")
@@ -266,7 +259,7 @@ fn import(home: &Home, folder: &Path, reason: Option<String>, shared: &Shared) -
 
 fn announce(about: &About, followed: Followed, shared: &Shared) {
     if shared.json() {
-        out::json(&json!({"schema": SCHEMA, "golden": about, "baseline": followed}));
+        out::fields(json!({"golden": about, "baseline": followed}));
     } else {
         let About { version, target, keys, changed, .. } = about;
         out::say(format_args!("golden {version} of {target} is the {}: {keys} keys, {changed} changed", origin(about)));

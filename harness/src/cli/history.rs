@@ -10,9 +10,10 @@ use super::{out, store};
 use crate::error::{Error, Exit, Result, quoted};
 use crate::files::{self, Limits};
 use crate::policy::Percent;
-use crate::report::{self, Story, words};
+use crate::report::{self, Story};
 use crate::store::Listed;
 use crate::trend::{History, Series, Subject};
+use crate::words;
 
 /// By default a change counts from this part of the gate's threshold, as a whole suite's does in the gate.
 const PART_OF_THRESHOLD: f64 = 0.4;
@@ -93,7 +94,7 @@ fn set_excluded(run: &str, reason: Option<&str>, shared: &Shared) -> Result<()> 
         if report::is_run(Path::new(run)) { report::read(Path::new(run))?.environment.id } else { run.to_owned() };
     let id = store::existing(shared)?.set_excluded(&name, reason)?;
     if shared.json() {
-        out::json(&serde_json::json!({"schema": 1, "id": id, "excluded": reason}));
+        out::fields(serde_json::json!({"id": id, "excluded": reason}));
     } else {
         let place = if reason.is_some() { "left out of" } else { "part of" };
         out::say(format_args!("{} is now {place} history", words::line(&id, 255)));
@@ -117,7 +118,7 @@ fn show(args: &Args, shared: &Shared) -> Result<()> {
     let series = select(&history, &target, args, shared)?;
     let story = Story { target: &target, history: &history, series: &series, excluded: &excluded };
     if shared.json() {
-        out::json(&print::json(&story))
+        out::fields(print::json(&story))
     } else {
         print::text(&story)
     }

@@ -10,6 +10,7 @@ use super::out;
 use super::shared::Shared;
 use crate::error::{Error, Exit, Result};
 use crate::files::{self, Limits};
+use crate::outcome::SCHEMA;
 use crate::trace::import::{HEADING, Remarks, Workload};
 
 /// Make a suite from an application's MIOpen log or PyTorch trace
@@ -54,7 +55,7 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
     let written = write_suite(&mut workload, &args);
     if shared.json() {
         let suite = written.is_ok().then(|| args.to.display().to_string());
-        out::json(&Summary { schema: 1, suite, workload: &workload });
+        out::json(&Summary { schema: SCHEMA, suite, workload: &workload });
     } else if written.is_ok() {
         let (problems, calls) = (workload.problems.len(), workload.calls());
         out::say(format_args!("wrote {}: {problems} problems in {calls} calls", args.to.display()));

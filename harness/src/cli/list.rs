@@ -43,9 +43,7 @@ pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
             json!({"name": suite.name, "model": suite.model(), "problems": suite.layers.len(), "layers": layers})
         };
         let models: Vec<_> = models.iter().map(|(name, suites)| json!({"name": name, "suites": suites})).collect();
-        out::json(
-            &json!({"schema": 1, "suites": selection.suites.iter().map(describe).collect::<Vec<_>>(), "models": models}),
-        );
+        out::fields(json!({"suites": selection.suites.iter().map(describe).collect::<Vec<_>>(), "models": models}));
     } else if args.by == By::Model {
         models.keys().for_each(out::say);
     } else {

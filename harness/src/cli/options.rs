@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::publish;
 use super::shared::{Shared, positive};
 use crate::baseline::Baseline;
 use crate::error::Result;
@@ -54,7 +53,7 @@ impl Timing {
 }
 
 pub fn golden_home(shared: &Shared) -> Result<Home> {
-    Ok(Home { store: publish::location(shared)?, baselines: shared.baselines.clone() })
+    Ok(Home { store: shared.store()?, baselines: shared.baselines.clone() })
 }
 
 /// The golden version that `--golden` or else the baseline names.

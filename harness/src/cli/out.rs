@@ -5,6 +5,8 @@ use std::io::{BufWriter, Write, stderr, stdout};
 
 use serde::Serialize;
 
+use crate::outcome::SCHEMA;
+
 /// One line of results.
 pub fn say(line: impl Display) {
     let _ = writeln!(stdout().lock(), "{line}");
@@ -22,6 +24,12 @@ pub fn warn(message: impl Display) {
 pub fn json(value: &impl Serialize) {
     let mut out = BufWriter::new(stdout().lock());
     let _ = serde_json::to_writer_pretty(&mut out, value).map(|()| writeln!(out));
+}
+
+/// A JSON object, with the version of its shape added.
+pub fn fields(mut object: serde_json::Value) {
+    object["schema"] = SCHEMA.into();
+    json(&object);
 }
 
 /// Rows under a header, in aligned columns.

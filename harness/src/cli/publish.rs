@@ -3,15 +3,10 @@
 use std::path::Path;
 
 use super::out;
-use super::shared::Shared;
-use crate::error::{Exit, Result};
+use crate::error::Exit;
 use crate::outcome::{Report, Status};
 use crate::report;
 use crate::store::{Location, Store};
-
-pub fn location(shared: &Shared) -> Result<Location> {
-    Location::from_environment(shared.db.as_deref(), &shared.state)
-}
 
 /// Writes the reports, stores the run if `store` is given, lets `tell` print the results, and gives the exit code.
 pub fn publish(report: &Report, folder: &Path, store: Option<&Location>, tell: impl FnOnce()) -> Exit {

@@ -33,7 +33,7 @@ pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
 
 /// Merges `runs` into `out`, publishes the result and lets `tell` print it. One run is by default reported in place.
 pub fn merge(runs: &[PathBuf], out: Option<&Path>, shared: &Shared, tell: impl FnOnce(&Report)) -> Result<Exit> {
-    let store = publish::location(shared)?;
+    let store = shared.store()?;
     let mut shards = Shards::read(runs)?;
     let folder = match (out, runs) {
         (Some(out), _) => out.to_owned(),

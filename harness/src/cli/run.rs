@@ -97,7 +97,7 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
         let tell = |report: &_| args.libtest.tell(report, names, shared.format);
         return args.slurm.run(selection.suites.len(), args.timing.resume, args.dry_run, shared, tell);
     }
-    let store = publish::location(shared)?;
+    let store = shared.store()?;
     let machine = Machine::find(&shared.setup())?;
     select::require_some(&args.select.apply(&catalogue, machine.driver.is_cpu))?;
     let mut selection = args.selection(&catalogue, machine.driver.is_cpu);

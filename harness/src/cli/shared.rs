@@ -10,6 +10,7 @@ use clap::parser::ValueSource;
 use crate::policy::Policy;
 use crate::run::Setup;
 use crate::run::catalogue::{Catalogue, Shelf};
+use crate::store::Location;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Shared options")]
@@ -95,6 +96,10 @@ impl Shared {
             seed: self.seed,
             commit: self.commit.clone(),
         }
+    }
+
+    pub fn store(&self) -> crate::error::Result<Location> {
+        Location::new(self.db.as_deref(), &self.state, |name| std::env::var(name).ok())
     }
 
     pub fn catalogue(&self, shelf: Shelf) -> crate::error::Result<Catalogue> {

@@ -8,7 +8,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory};
 
 use super::shared::Shared;
-use super::{Cli, options, out, publish, report, settings};
+use super::{Cli, options, out, report, settings};
 use crate::error::{Error, Exit, Result, quoted};
 use crate::outcome::{Report, Status};
 use crate::run::cluster::Cluster;
@@ -88,7 +88,7 @@ impl Slurm {
         tell: impl FnOnce(&Report),
     ) -> Result<Exit> {
         // A bad store URL is refused now, not after the GPU hours.
-        publish::location(shared)?;
+        shared.store()?;
         let (tasks, arguments) = (self.tasks(suites), task_arguments(shared)?);
         if dry_run {
             let words = shell_words::join(arguments.iter().map(|word| word.to_string_lossy()));
@@ -151,7 +151,7 @@ fn run_folder(shared: &Shared, resume: bool) -> Result<PathBuf> {
     match &shared.out {
         Some(out) => Ok(out.clone()),
         None if resume => Err(Error::input("--resume with --slurm needs the run's folder").help("name it with --out")),
-        None => Ok(folder::default_path(&shared.state, &unique_name())),
+        None => Ok(folder::default_path(&shared.state, &folder::new_id())),
     }
 }
 
@@ -184,11 +184,6 @@ fn line_for(event: &Event, folder: &Path, detail: &dyn Fn() -> String) -> String
         Event::Lost(error) => format!("warning: {error}"),
         Event::Trouble(trouble) => format!("warning: {trouble}"),
     }
-}
-
-/// Sorts by time, as the names of runs do.
-pub fn unique_name() -> String {
-    format!("{}-{:08x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..))
 }
 
 pub fn asks_for_cpu(shared: &Shared) -> bool {

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::out;
 use super::shared::Shared;
 use crate::error::{Error, Exit, Result};
-use crate::report::{self, words};
-use crate::store::{Added, Listed, Location, Store};
+use crate::store::{Added, Listed, Store};
+use crate::{report, words};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -52,13 +52,9 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
     }
 }
 
-fn location(shared: &Shared) -> Result<Location> {
-    Location::from_environment(shared.db.as_deref(), &shared.state)
-}
-
 /// The store, for a command that has nothing to do without one.
 pub fn existing(shared: &Shared) -> Result<Store> {
-    let location = location(shared)?;
+    let location = shared.store()?;
     Store::open_existing(&location)?.ok_or_else(|| {
         Error::input(format!("there is no store at {location}"))
             .help("`miogate run` and `miogate store add` create it; --db names another")
@@ -67,7 +63,7 @@ pub fn existing(shared: &Shared) -> Result<Store> {
 
 /// A folder that cannot be read does not keep the others out.
 fn add(runs: &[PathBuf], shared: &Shared) -> Result<Exit> {
-    let location = location(shared)?;
+    let location = shared.store()?;
     let store = Store::open(&location)?;
     let (mut exit, mut stored) = (Exit::Success, Vec::new());
     for folder in runs {
@@ -90,7 +86,7 @@ fn add(runs: &[PathBuf], shared: &Shared) -> Result<Exit> {
         }
     }
     if shared.json() {
-        out::json(&json!({"schema": 1, "runs": stored}));
+        out::fields(json!({"runs": stored}));
     }
     Ok(exit)
 }
@@ -99,7 +95,7 @@ fn list(shared: &Shared) -> Result<()> {
     let mut runs = existing(shared)?.runs()?;
     runs.retain(|run| shared.target.as_ref().is_none_or(|target| *target == run.target));
     if shared.json() {
-        out::json(&json!({"schema": 1, "runs": runs}));
+        out::fields(json!({"runs": runs}));
         return Ok(());
     }
     let row = |Listed { target, status, timed, excluded, environment: run }: Listed| {

@@ -1,7 +1,5 @@
 //! `miogate test-perf`: the command line of MIOpen's `test_perf.py`.
 
-pub mod import;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,9 +12,9 @@ use crate::files::{self, Limits};
 use crate::outcome::Status;
 use crate::policy::Percent;
 use crate::report::test_perf::{self, Row};
-use crate::report::{self, words};
 use crate::run::catalogue::{Catalogue, Shelf};
 use crate::run::{self, Finished, Machine, Reference, Request, Selection, Setup};
+use crate::{report, words};
 
 const MODELS: &str = "share/miopen/perf_models";
 

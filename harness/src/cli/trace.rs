@@ -8,6 +8,7 @@ use crate::error::{Error, Exit, Result};
 use crate::files::{self, Limits};
 use crate::trace::diff::{self, By, Change, Diff, Row};
 use crate::trace::{Report, Total, Trace};
+use crate::words;
 
 /// Explain and compare GPU traces from rocprofv3, PyTorch and JAX
 #[derive(Debug, clap::Args)]
@@ -239,7 +240,5 @@ fn signed(percent: Option<f64>) -> String {
 
 /// A name that fits a line and cannot steer the terminal. Templates make some kilobytes long.
 fn shown(name: &str) -> String {
-    const MOST: usize = 100;
-    let start = name.chars().take(MOST).map(|c| if c.is_control() { '\u{fffd}' } else { c });
-    start.chain(if name.chars().nth(MOST).is_some() { "..." } else { "" }.chars()).collect()
+    words::line(name, 100)
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::progress::Progress;
 use super::select::{self, Select};
 use super::shared::{Shared, positive};
-use super::{options, out, publish};
+use super::{options, out};
 use crate::error::{Exit, Result};
 use crate::run::catalogue::{Catalogue, Shelf};
 use crate::run::{Machine, baselines};
@@ -100,7 +100,7 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
     let machine = Machine::find(&shared.setup())?;
     let request = args.request(&catalogue, machine.driver.is_cpu)?;
     let golden = options::golden(shared, &machine, baselines::load(&shared.baselines, &machine.target)?.as_ref())?;
-    let store = Store::open(&publish::location(shared)?)?;
+    let store = Store::open(&shared.store()?)?;
     let mut progress = Progress::new();
     let session = tune::run(&store, &machine, &request, &golden, &mut |event| progress.show(event))?;
     drop(progress);

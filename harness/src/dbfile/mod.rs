@@ -171,8 +171,7 @@ pub fn kernel_flaw(kernel: &Kernel) -> Option<&'static str> {
         }
     }
     let digest = Md5::digest(if kernel.size == 0 { &kernel.blob } else { &code });
-    let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-    (hex != kernel.hash).then_some("does not match its MD5")
+    (crate::digest::hex(&digest) != kernel.hash).then_some("does not match its MD5")
 }
 
 #[cfg(test)]

@@ -6,10 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use sha2::{Digest, Sha256};
-
 use crate::error::{Error, Result};
-use crate::{child, cpu, gpu};
+use crate::{child, cpu, digest, gpu};
 
 const PROGRAM: &str = "MIOpenDriver";
 
@@ -167,11 +165,11 @@ fn libraries_in(folder: &Path) -> Vec<PathBuf> {
 
 /// `--version` is the same for many builds, so a build is known by its files' places, sizes and times.
 fn fingerprint(program: &Path, library_folders: &[PathBuf]) -> String {
-    let mut hash = Sha256::new();
-    for file in library_folders.iter().flat_map(|folder| libraries_in(folder)).chain([program.to_owned()]) {
+    let files = library_folders.iter().flat_map(|folder| libraries_in(folder)).chain([program.to_owned()]);
+    let describe = |file: PathBuf| {
         let about =
             fs::metadata(&file).ok().map(|about| (about.len(), about.mtime(), about.mtime_nsec(), about.ctime()));
-        hash.update(format!("{file:?}{about:?}"));
-    }
-    hash.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+        format!("{file:?}{about:?}")
+    };
+    digest::sha256(files.map(describe).collect::<String>())[..16].to_owned()
 }

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::{Followed, Home, now};
 use crate::dbfile::{self, Overlay, PerfForm};
+use crate::digest::sha256;
 use crate::error::{Error, Result};
 use crate::store::Store;
 use crate::tuningdb::golden::{About, Action, Golden, Kernels};
-use crate::tuningdb::{Kernel, Kind, Rows, TextDb, check, session};
+use crate::tuningdb::{Kernel, Kind, Rows, TextDb, check};
 
 /// Imported kernels are stored in kernel dbs of about this size, since the store takes each whole.
 const KERNEL_DB_BYTES: usize = 64 << 20;
@@ -124,7 +125,7 @@ pub fn import(
     for (number, bytes) in kernel_dbs.iter().enumerate() {
         let (miopen, rocm) = (installed.miopen.clone().unwrap_or_default(), installed.rocm.clone());
         // Sorted before every key, so that a promoted kernel replaces an imported one.
-        next.kernels.insert(format!("#{number}"), Kernels { digest: session::digest(bytes), miopen, rocm });
+        next.kernels.insert(format!("#{number}"), Kernels { digest: sha256(bytes), miopen, rocm });
     }
     let followed = home.commit(&store, &newest, &mut next, None, &kernel_dbs)?;
     Ok((next.about, followed, notes))

@@ -7,6 +7,7 @@ use super::{Ending, SuiteSpec, Tally};
 use crate::gate::{self, Allowance, State, Test};
 use crate::outcome::{Change, Check, ProblemResult, Report, SCHEMA, Status, SuiteResult, Verdict};
 use crate::problem::Problem;
+use crate::words::count;
 
 /// The test that fails when a run is not green and no suite has failed.
 pub const VERDICT_CHECK: &str = "gate::verdict";
@@ -290,9 +291,4 @@ fn blind_advice(report: &Report, compared: usize) -> String {
          compare two builds with --against, or raise the threshold to about {enough}%",
         unsure.len()
     )
-}
-
-fn count(number: usize, noun: &str) -> String {
-    let plural = if noun.ends_with("ch") { "es" } else { "s" };
-    format!("{number} {noun}{}", if number == 1 { "" } else { plural })
 }

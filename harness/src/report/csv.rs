@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::view::{MESSAGE, View};
-use super::words;
 use crate::table::inert;
+use crate::words;
 
 const COLUMNS: [&str; 15] = [
     "key",

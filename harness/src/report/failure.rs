@@ -1,8 +1,8 @@
 //! Why a suite failed, as plain text for the terminal and for JUnit.
 
 use super::view::{self, MESSAGE, NAME};
-use super::words;
 use crate::outcome::{KernelTime, ProblemResult, Report, SuiteResult, Verdict};
+use crate::words;
 
 /// A list is given in full up to this length. Of a longer one only the start is, since nobody reads hundreds.
 const WHOLE_LIST: usize = 30;

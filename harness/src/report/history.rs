@@ -6,9 +6,9 @@ use askama::Template;
 
 use super::plot::Scale;
 use super::view::{self, NAME};
-use super::words;
 use crate::outcome::Environment;
 use crate::trend::{self, Event, History, Series, Step, Subject, percent};
+use crate::words;
 
 const STEPS_NAMED: usize = 5;
 const CHARTS: usize = 120;

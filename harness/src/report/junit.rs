@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
+use super::failure;
 use super::view::{self, MESSAGE, NAME, View};
-use super::{failure, words};
 use crate::outcome::{Check, SuiteResult, Verdict};
+use crate::words;
 
 pub fn write(view: &View<'_>, out: &mut dyn Write) -> io::Result<()> {
     let report = view.report;

@@ -1,8 +1,8 @@
 //! `summary.md`: the verdict and the worst few, for a pull-request comment.
 
 use super::view::{self, View};
-use super::words;
 use crate::outcome::{ProblemResult, SuiteResult, Verdict};
+use crate::words;
 
 const ROWS: usize = 10;
 const NOTES: usize = 5;

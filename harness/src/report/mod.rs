@@ -10,7 +10,6 @@ mod patterns;
 mod plot;
 pub mod test_perf;
 mod view;
-pub mod words;
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +22,7 @@ pub use view::drift_note;
 use crate::error::{Error, Result};
 use crate::files::{self, Limits};
 use crate::outcome::{Report, SCHEMA};
+use crate::words;
 
 const JSON: &str = "report.json";
 /// Jenkins' content policy forbids inline styles, so every page has this file beside it.

@@ -5,10 +5,11 @@ use std::path::{Component, Path};
 
 use askama::Template;
 
+use super::failure;
 use super::plot::{self, Scale};
 use super::view::{self, Fact, MESSAGE, NAME, View};
-use super::{failure, words};
 use crate::outcome::{Change, ProblemResult, Report, Status, SuiteResult, Verdict};
+use crate::words;
 
 /// How many problems get plots. The rest are listed under their suites.
 const PROBLEMS_PLOTTED: usize = 300;

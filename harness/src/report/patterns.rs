@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use super::words;
 use crate::outcome::{ProblemResult, Verdict};
 use crate::problem::{Direction, Precision, Shape};
+use crate::words;
 
 const MOST_PATTERNS: usize = 6;
 const MOST_TRAITS: usize = 3;

@@ -3,8 +3,8 @@
 
 use std::fmt::Write;
 
-use super::words;
 use crate::outcome::{Change, ProblemResult};
+use crate::words;
 
 /// Maps values to pixels.
 #[derive(Clone, Copy)]

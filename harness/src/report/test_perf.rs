@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::words;
 use crate::error::{Error, Result, quoted};
 use crate::files::{self, Limits};
 use crate::gate::median;
@@ -12,6 +11,7 @@ use crate::problem::Problem;
 use crate::suite;
 use crate::table::Table;
 use crate::trend::{Side, Times};
+use crate::words;
 
 const COLUMNS: [&str; 6] = ["Driver", "k_time", "wall_time", "solver_id", "solver_name", "fdb_key"];
 /// What the script adds to each command, and so finds in the driver's echo of it.

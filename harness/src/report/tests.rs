@@ -212,7 +212,7 @@ fn drift_that_the_gate_took_off_is_explained() {
 
 #[test]
 fn the_first_released_format_still_opens() {
-    let report = parse(include_str!("../../../tests/frozen/report.json")).unwrap();
+    let report = parse(include_str!("../../../tests/frozen/report-1.json")).unwrap();
     let failing = report.suites.iter().find(|suite| suite.fails()).unwrap();
     assert!(report.status == Status::Red && failure_text(&report, failing).contains("over 16 samples"));
 }

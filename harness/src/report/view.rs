@@ -3,9 +3,10 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
-use super::{patterns, words};
+use super::patterns;
 use crate::gate::median;
 use crate::outcome::{Change, Environment, ProblemResult, Report, SuiteResult, Verdict};
+use crate::words;
 
 /// The longest name that is shown in full.
 pub const NAME: usize = 255;

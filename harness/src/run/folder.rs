@@ -80,7 +80,12 @@ pub fn read_journal(folder: &Path) -> Result<Option<(Tally, u64)>> {
     journal::fold(lines).map_err(|error| error.in_file(&path))
 }
 
-/// A run's own folder under the state folder. Run names sort by time.
+/// A name for a run that starts now. Names sort by time.
+pub fn new_id() -> String {
+    format!("{}-{:08x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..) ^ std::process::id())
+}
+
+/// A run's own folder under the state folder.
 pub fn default_path(state: &Path, id: &str) -> PathBuf {
     state.join("runs").join(id)
 }

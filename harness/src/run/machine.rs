@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Arm, health};
+use super::{Arm, folder, health};
 use crate::driver::{Driver, Fault, Install, Pool, Task};
 use crate::error::{Error, Result};
 use crate::gpu::{self, Gpu};
@@ -176,11 +176,10 @@ impl Machine {
 
     /// Describes a run of `driver` that starts now, under a new name.
     pub fn environment(&self, driver: &Driver) -> Environment {
-        let now = jiff::Timestamp::now();
         let (commit, commit_time) = git::commit(self.setup.commit.as_deref());
         Environment {
-            id: format!("{}-{:08x}", now.strftime("%Y%m%d-%H%M%S"), fastrand::u32(..) ^ std::process::id()),
-            started: now.as_second(),
+            id: folder::new_id(),
+            started: jiff::Timestamp::now().as_second(),
             host: host(),
             cards: self.gpus.iter().map(|gpu| gpu.card.clone()).collect(),
             product: self.gpus.first().map(|gpu| gpu.product.clone()).unwrap_or_default(),

@@ -1,8 +1,7 @@
 //! Contents of any size, named by their SHA-256 and so stored once.
 
-use sha2::{Digest, Sha256};
-
 use super::sql::{Sql, damaged};
+use crate::digest::sha256;
 use crate::error::Result;
 
 pub const STEPS: &[&str] = &["CREATE TABLE miogate_blobs (
@@ -14,7 +13,7 @@ const PIECE_BYTES: usize = 1 << 20;
 impl Sql<'_> {
     /// Returns the digest that [`Self::blob`] finds the contents by.
     pub fn put_blob(&mut self, contents: &[u8]) -> Result<String> {
-        let digest = digest_of(contents);
+        let digest = sha256(contents);
         if self.row("SELECT 1 FROM miogate_blobs WHERE digest = ? AND piece = 0", &[&digest])?.is_none() {
             for (bytes, piece) in contents.chunks(PIECE_BYTES).zip(0u32..) {
                 let insert = "INSERT INTO miogate_blobs (digest, piece, bytes) VALUES (?, ?, ?)";
@@ -29,10 +28,6 @@ impl Sql<'_> {
         for row in self.rows("SELECT bytes FROM miogate_blobs WHERE digest = ? ORDER BY piece", &[&digest])? {
             contents.append(&mut row.get(0)?);
         }
-        if digest_of(&contents) == digest { Ok(contents) } else { Err(damaged(format!("blob {digest} has changed"))) }
+        if sha256(&contents) == digest { Ok(contents) } else { Err(damaged(format!("blob {digest} has changed"))) }
     }
-}
-
-fn digest_of(contents: &[u8]) -> String {
-    Sha256::digest(contents).iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -53,11 +53,6 @@ impl Location {
         }
     }
 
-    /// [`Self::new`] with this process's variables.
-    pub fn from_environment(db: Option<&str>, state: &Path) -> Result<Self> {
-        Self::new(db, state, |name| std::env::var(name).ok())
-    }
-
     /// Whether nobody named a store, so that other nodes cannot be expected to see this one.
     pub fn is_default(&self) -> bool {
         matches!(self.0, Place::Default(_))

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::timeline::Timeline;
 use super::{Report, Total};
 use crate::error::{Error, Result};
+use crate::outcome::SCHEMA;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -90,7 +91,7 @@ pub fn compare(old: &Report, new: &Report, by: Option<By>, limits: Limits) -> Re
     let whole = sums.map(|sum| Some(Side { count: 1, ..sum }));
     let total = Row { old: Some(sums[0]), new: Some(sums[1]), ..row("total".to_owned(), whole, limits, 0.0) };
     let regressed = total.fails || rows.iter().any(|row| row.fails);
-    Ok(Diff { schema: 1, by, limits, regressed, total, rows, old: old.timeline, new: new.timeline })
+    Ok(Diff { schema: SCHEMA, by, limits, regressed, total, rows, old: old.timeline, new: new.timeline })
 }
 
 fn totals_of<'a>(report: &'a Report, by: By, which: &str) -> Result<&'a [Total]> {

@@ -9,6 +9,7 @@ use super::time::{Nanos, millis};
 use super::timeline::{Class, Timeline};
 use super::{Collective, Format, Kind, Trace, Vendor, Work};
 use crate::error::{Error, Result};
+use crate::outcome::SCHEMA;
 
 /// Stands for the operator of work that the trace links to none.
 const NO_OPERATOR: &str = "(no operator recorded)";
@@ -92,7 +93,7 @@ impl Trace {
         let kernels = totals(kernels.map(|work| (&*work.name, work.span.length())));
         let communication = work.iter().zip(&classes).filter(|(_, class)| **class == Class::Communication);
         Ok(Report {
-            schema: 1,
+            schema: SCHEMA,
             format: self.format,
             vendor: self.vendor,
             devices: devices.into_iter().collect(),

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::digest::sha256;
 use crate::error::{Error, Result};
 use crate::problem::Problem;
 use crate::run::{Event, Events, Golden, Machine, Stage};
@@ -135,5 +136,5 @@ impl Harvest {
 /// A session's own folder. Labels are free text, so they do not name it.
 pub fn spool_of(state: &Path, session: &Session) -> PathBuf {
     let identity = format!("{}\n{}\n{}", session.target, session.label, session.created);
-    state.join("sessions").join(&session::digest(identity.as_bytes())[..16])
+    state.join("sessions").join(&sha256(identity)[..16])
 }

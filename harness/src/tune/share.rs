@@ -114,3 +114,19 @@ fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
         });
     parsed.map_err(|error| error.in_file(path))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_released_result_keeps_opening_and_a_newer_one_is_refused() {
+        let (frozen, file) =
+            (include_str!("../../../tests/frozen/tuning-result-1.json"), tempfile::NamedTempFile::new().unwrap());
+        fs::write(&file, frozen).unwrap();
+        let result: JobResult = read(file.path()).unwrap();
+        assert_eq!((result.state, result.rows.find.len(), result.rows.perf.len()), (State::Done, 1, 1));
+        fs::write(&file, frozen.replace("\"format\":1", "\"format\":2")).unwrap();
+        assert!(read::<JobResult>(file.path()).unwrap_err().cause.contains("format 2"));
+    }
+}

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::{Rows, record};
+use crate::digest::sha256;
 use crate::error::{Error, Result, quoted};
 use crate::problem::Problem;
 use crate::suite::Suite;
@@ -114,17 +114,13 @@ pub struct Job {
 impl Job {
     /// The same in every session and release, and fit for a file's name.
     pub fn id(&self) -> String {
-        digest(self.command.to_string().as_bytes())[..24].to_owned()
+        sha256(self.command.to_string())[..24].to_owned()
     }
 
     /// Whether running the session again runs it.
     pub fn is_open(&self) -> bool {
         matches!(self.result.state, State::Pending | State::Failed)
     }
-}
-
-pub fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

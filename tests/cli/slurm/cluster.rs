@@ -209,14 +209,17 @@ fn a_cluster_tunes_what_one_node_would() {
 fn a_requeued_tuning_task_does_not_repeat_its_finished_jobs() {
     let cluster = Cluster::new(Node::new());
     let node = &cluster.node;
-    // The three jobs of 30 channels come first, so they are finished when this one hangs.
+    // A repeated layer is costlier, so the three jobs of 30 channels are finished when one of the others hangs.
+    let suite = node.read("suites/Gamma_v2_FP32_BS1.txt");
+    node.write("suites/Gamma_v2_FP32_BS1.txt", format!("{suite}{}", suite.lines().next().unwrap()));
     node.set("FAULT", "c31-=hang");
     let said = File::create(node.path("said")).unwrap();
     let mut tune = cluster.command("tune Gamma --suites suites --label night --mode find --slurm --slurm-tasks 1");
     let submitter = tune.stdout(said.try_clone().unwrap()).stderr(said).spawn().unwrap();
     wait_until("a launch hangs", || !node.sleepers().is_empty());
     node.set("FAULT", "");
-    assert!(node.launches().iter().filter(|launch| launch.contains("c30")).count() >= 3);
+    let before = node.launches();
+    assert!(before.iter().filter(|launch| launch.contains("c30")).count() >= 3, "{before:?}");
     slurm(&format!("scontrol requeue {}", slurm("squeue -h -t running -o %A").trim()));
     cluster.finish(submitter).exits(0).says("6 done");
     assert!(node.launches().iter().all(|launch| launch.contains("c31")));

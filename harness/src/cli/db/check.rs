@@ -9,7 +9,6 @@ use crate::cli::out;
 use crate::cli::shared::Shared;
 use crate::dbfile::{self, Database};
 use crate::error::{Error, Exit, Result, quoted};
-use crate::outcome::SCHEMA;
 use crate::run::catalogue::Shelf;
 use crate::suite::{Finding, Severity, Suite};
 use crate::tuningdb::Kind;
@@ -45,7 +44,7 @@ pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
     let files = args.files.iter().map(|path| summary_of(path, &suites)).collect::<Result<Vec<_>>>()?;
     let findings: Vec<&Finding> = files.iter().flat_map(|file| &file.findings).collect();
     if shared.json() {
-        out::json(&json!({"schema": SCHEMA, "files": files, "findings": findings}));
+        out::fields(json!({"files": files, "findings": findings}));
     } else {
         files.iter().for_each(show);
     }

@@ -8,7 +8,6 @@ use crate::cli::out;
 use crate::cli::shared::Shared;
 use crate::dbfile;
 use crate::error::{Exit, Result};
-use crate::outcome::SCHEMA;
 use crate::tuningdb::Kind;
 use crate::tuningdb::solvers::{Standings, standings};
 
@@ -33,7 +32,7 @@ pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
     let db = super::well_formed(db, shared).map_err(|error| error.in_file(&args.file))?;
     let Standings { keys, solvers, naive } = standings(db.first_rows().filter(|(key, _)| key.contains(&args.matching)));
     if shared.json() {
-        out::json(&json!({"schema": SCHEMA, "keys": keys, "solvers": solvers, "naive": naive}));
+        out::fields(json!({"keys": keys, "solvers": solvers, "naive": naive}));
         return Ok(Exit::Success);
     }
     let times = |lead: Option<f64>| lead.map_or("-".to_owned(), |lead| format!("{lead:.2}x"));

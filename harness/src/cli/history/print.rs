@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::cli::out;
-use crate::report::{Story, sparkline, words};
+use crate::report::{Story, sparkline};
 use crate::trend::{Series, Subject, percent};
+use crate::words;
 
 const SERIES: usize = 100;
 const EVENTS: usize = 20;
@@ -90,7 +91,7 @@ pub fn json(story: &Story<'_>) -> Value {
     let runs: Vec<_> = story.history.runs.iter().map(|run| &run.environment).collect();
     let excluded: Vec<Value> =
         story.excluded.iter().map(|(run, reason)| json!({"id": run.id, "reason": reason})).collect();
-    let mut all = json!({"schema": 1, "target": story.target, "runs": runs, "excluded": excluded});
+    let mut all = json!({"target": story.target, "runs": runs, "excluded": excluded});
     all["series"] = story.series.iter().map(|series| series_json(story, series)).collect();
     all
 }

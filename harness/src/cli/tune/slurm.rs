@@ -4,14 +4,14 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::{Args, status};
+use crate::cli::options;
 use crate::cli::progress::Progress;
 use crate::cli::shared::Shared;
 use crate::cli::slurm::{self, flag};
-use crate::cli::{options, publish};
 use crate::error::{Error, Exit, Result};
 use crate::files;
 use crate::run::catalogue::Shelf;
-use crate::run::{Machine, baselines};
+use crate::run::{Machine, baselines, folder};
 use crate::slurm::Array;
 use crate::store::Store;
 use crate::tune::{self, Plan, share};
@@ -58,9 +58,9 @@ fn survey(args: &Args, shared: &Shared, machine: &Machine) -> Result<Plan> {
 fn submit(args: &Args, shared: &Shared) -> Result<Exit> {
     let arguments = slurm::task_arguments(shared)?;
     args.request(&shared.catalogue(Shelf::Recurrent)?, false)?;
-    let store = Store::open(&publish::location(shared)?)?;
+    let store = Store::open(&shared.store()?)?;
     files::create_ignored_dir(&shared.state)?;
-    let root = shared.out.clone().unwrap_or_else(|| shared.state.join("slurm")).join(slurm::unique_name());
+    let root = shared.out.clone().unwrap_or_else(|| shared.state.join("slurm")).join(folder::new_id());
     let root = std::path::absolute(&root).map_err(|e| files::write_error(&root, &e))?;
     let array = |name, folder: &str, tasks, proof, more: Vec<OsString>| Array {
         name,

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
+use crate::cli::out;
 use crate::cli::shared::Shared;
-use crate::cli::{golden, out, publish};
 use crate::error::{Error, Exit, Result, quoted};
-use crate::outcome::SCHEMA;
 use crate::store::Store;
 use crate::tuningdb::session::{Job, Session, State, count};
+use crate::words;
 
 /// List the sessions, or show each job of one with its state, solvers and error
 #[derive(Debug, clap::Args)]
@@ -26,7 +26,7 @@ pub struct Args {
 pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
     let label = args.name.as_ref().or(args.label.as_ref());
     let mut found = Vec::new();
-    if let Some(store) = Store::open_existing(&publish::location(shared)?)? {
+    if let Some(store) = Store::open_existing(&shared.store()?)? {
         for session in store.sessions()? {
             if label.is_none_or(|label| *label == session.label)
                 && shared.target.as_ref().is_none_or(|t| *t == session.target)
@@ -41,7 +41,7 @@ pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
     }
     if shared.json() {
         let sessions: Vec<Value> = found.iter().map(|(jobs, session)| to_json(session, jobs)).collect();
-        out::json(&json!({"schema": SCHEMA, "sessions": sessions}));
+        out::fields(json!({"sessions": sessions}));
     } else if found.is_empty() {
         out::say("no tuning session yet; start one with `miogate tune --label NAME`");
     }
@@ -52,7 +52,7 @@ pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
             "  {}, with MIOpen {}{rocm}, started {}",
             session.mode.name(),
             session.miopen,
-            golden::day(session.created)
+            words::day(session.created)
         ));
         list(jobs.iter().filter(|job| label.is_some() || job.result.state == State::Failed));
     }
@@ -63,7 +63,7 @@ pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
 pub fn conclude(store: &Store, session: &Session, shared: &Shared) -> Result<Exit> {
     let jobs = store.jobs(session)?;
     if shared.json() {
-        out::json(&json!({"schema": SCHEMA, "sessions": [to_json(session, &jobs)]}));
+        out::fields(json!({"sessions": [to_json(session, &jobs)]}));
     } else {
         out::say(summary(session, &jobs));
     }

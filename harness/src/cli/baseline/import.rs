@@ -2,17 +2,14 @@
 
 use std::path::PathBuf;
 
-use sha2::{Digest, Sha256};
-
 use crate::baseline::{Baseline, Measured};
 use crate::cli::out;
 use crate::cli::shared::Shared;
 use crate::error::{Error, Exit, Result};
 use crate::outcome::Environment;
-use crate::policy;
 use crate::report::test_perf::{self, Results};
-use crate::report::words;
 use crate::run::{Machine, baselines};
+use crate::{digest, policy, words};
 
 /// The driver of an imported run.
 const SCRIPT: &str = "test_perf.py";
@@ -46,9 +43,7 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
         Ok((files.iter().filter(|file| add(baseline, file)).count(), baseline.problems.len()))
     })?;
     if shared.json() {
-        out::json(
-            &serde_json::json!({"schema": 1, "target": target, "files": files.len(), "added": added, "problems": problems}),
-        );
+        out::fields(serde_json::json!({"target": target, "files": files.len(), "added": added, "problems": problems}));
     } else {
         let known =
             if added < files.len() { format!(", and had {} already", files.len() - added) } else { String::new() };
@@ -71,11 +66,9 @@ fn target(shared: &Shared) -> Result<String> {
 /// Adds a file as a run of its own, since each was a Jenkins stage. It is named by its times, so it is added once.
 fn add(baseline: &mut Baseline, file: &Results) -> bool {
     let timed = file.problems.iter().filter(|(_, (_, times))| !times.ms.is_empty());
-    let mut hash = Sha256::new();
-    timed.clone().for_each(|(problem, (_, times))| hash.update(format!("{problem} {:?}\n", times.ms)));
-    let id: String = hash.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    let contents: String = timed.clone().map(|(problem, (_, times))| format!("{problem} {:?}\n", times.ms)).collect();
     let run = Environment {
-        id: format!("imported-{id}"),
+        id: format!("imported-{}", &digest::sha256(contents)[..16]),
         driver: SCRIPT.into(),
         cards: vec!["unknown".into()],
         ..Environment::default()

@@ -17,7 +17,8 @@ pub fn ms(time: Option<f64>) -> String {
 
 /// `1 problem`, `2 problems`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let plural = if noun.ends_with("ch") { "es" } else { "s" };
+    format!("{number} {noun}{}", if number == 1 { "" } else { plural })
 }
 
 pub fn duration(seconds: f64) -> String {

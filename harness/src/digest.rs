@@ -1,0 +1,12 @@
+//! Names for contents.
+
+use sha2::{Digest, Sha256};
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// All 64 digits. Stored data is named by these, whole or by their start.
+pub fn sha256(contents: impl AsRef<[u8]>) -> String {
+    hex(&Sha256::digest(contents))
+}
