@@ -3,13 +3,16 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod cost;
 #[path = "../tests/cli/reports/synthetic.rs"]
 mod synthetic;
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Instant;
+
+use cost::Cost;
 
 const DAYS: usize = 365;
 const PROBLEMS: usize = 3000;
@@ -56,27 +59,11 @@ fn level(day: usize, problem: usize) -> f64 {
     upgrade * drift * if problem.is_multiple_of(97) && day > problem % DAYS { 3.0 } else { 1.0 }
 }
 
-fn show(name: &str, runs: impl Iterator<Item = [f64; 2]>) {
-    let [wall, cpu] = runs.reduce(|a, b| [a[0].min(b[0]), a[1].min(b[1])]).unwrap();
+fn show(name: &str, runs: impl Iterator<Item = Cost>) {
+    let Cost { wall, cpu, .. } = Cost::quickest(runs);
     println!("  {name:32}{wall:5.2} s wall {cpu:5.2} s CPU");
 }
 
-/// Wall and CPU seconds.
-fn measure(folder: &Path, arguments: &str) -> [f64; 2] {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_miogate"));
-    command.args(arguments.split(' ')).current_dir(folder).env_clear().stdout(Stdio::null());
-    let (started, spent) = (Instant::now(), children_cpu());
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    [started.elapsed().as_secs_f64(), children_cpu() - spent]
-}
-
-fn children_cpu() -> f64 {
-    // SAFETY: `rusage` is plain integers, and `getrusage` writes only to the one that it is given.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-        usage
-    };
-    [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum()
+fn measure(folder: &Path, arguments: &str) -> Cost {
+    Cost::of(Command::new(env!("CARGO_BIN_EXE_miogate")).args(arguments.split(' ')).current_dir(folder).env_clear(), 0)
 }

@@ -4,10 +4,14 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod cost;
+
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Instant;
+
+use cost::Cost;
 
 const RESNET: &str = "Resnet50_v1.5_FP16_BS128";
 
@@ -34,46 +38,21 @@ struct Rig {
     folder: tempfile::TempDir,
 }
 
-struct Cost {
-    wall: f64,
-    /// Of miogate itself, without the drivers.
-    cpu: f64,
-    megabytes: f64,
-    launches: f64,
-}
-
 impl Rig {
     fn suites(&self) -> PathBuf {
         self.prefix.join("share/miopen/perf_models")
     }
 
-    fn miogate(&self, suites: &Path, variables: &[(&str, &str)], arguments: &str) -> Cost {
+    /// The cost of a green run, and its launches.
+    fn miogate(&self, suites: &Path, variables: &[(&str, &str)], arguments: &str) -> (Cost, f64) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_miogate"));
         command.args(arguments.split(' ')).args(["--seed", "7", "--out", "run", "--leases", "leases"]);
         command.arg("--rocm").arg(&self.prefix).arg("--suites").arg(suites).envs(variables.iter().copied());
-        let started = Instant::now();
-        let pid = command
-            .current_dir(&self.folder)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .map(|child| child.id())
-            .unwrap();
-        // SAFETY: both structures are plain data that the calls only fill in. The first leaves the process in /proc.
-        let (wall, stat, usage) = unsafe {
-            libc::waitid(libc::P_PID, pid, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT);
-            let (wall, stat) =
-                (started.elapsed().as_secs_f64(), fs::read_to_string(format!("/proc/{pid}/stat")).unwrap());
-            let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
-            libc::wait4(pid.cast_signed(), &mut status, 0, &mut usage);
-            assert_eq!(status, 0, "`miogate {arguments}` was not green");
-            (wall, stat, usage)
-        };
-        let ticks: f64 = stat.split(' ').skip(13).take(2).map(|field| field.parse::<f64>().unwrap()).sum();
+        let cost = Cost::of(command.current_dir(&self.folder), 0);
         let report = fs::read_to_string(self.folder.path().join("run/report.json")).unwrap();
-        // A child starts with its parent's peak memory, so the report is searched and not parsed.
+        // Parsing the report would raise the peak memory of later children.
         let launches = report.split_once("\"launches\":").unwrap().1.split(',').next().unwrap().trim().parse().unwrap();
-        Cost { wall, cpu: ticks / 100.0, megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6, launches }
+        (cost, launches)
     }
 
     /// Seconds for the driver's launches with these arguments, on its full database.
@@ -99,12 +78,15 @@ fn staging(rig: &Rig) {
     rig.miogate(&rig.suites(), &[], &format!("baseline record {RESNET} --runs 10"));
     rig.bare(&lines);
     for _ in 0..3 {
-        let (each_line, ours) = (rig.bare(&lines), rig.miogate(&rig.suites(), &[], &format!("run {RESNET}")));
-        let (count, ratio) = (lines.len(), each_line / ours.wall);
-        println!(
-            "  {count} lines {each_line:.1} s; a verdict {:.2} s in {} launches: {ratio:.1} times as fast",
-            ours.wall, ours.launches
-        );
+        let each_line = rig.bare(&lines);
+        println!("  {} lines, each launched once: {each_line:.1} s", lines.len());
+        for (pages, variables) in [("small", &[("GLIBC_TUNABLES", "")][..]), ("huge", &[])] {
+            let (Cost { wall, .. }, launches) = rig.miogate(&rig.suites(), variables, &format!("run {RESNET}"));
+            println!(
+                "    a verdict in {launches} launches, {pages} pages: {wall:.1} s, {:.1} times as fast",
+                each_line / wall
+            );
+        }
     }
     println!("  starting the driver at all takes {:.3} s", rig.bare(&vec![vec!["--version"]; 20]) / 20.0);
 }
@@ -113,15 +95,12 @@ fn staging(rig: &Rig) {
 fn gpus(rig: &Rig) {
     let [one, eight] = ["1", "8"].map(|gpus| {
         rig.miogate(&rig.suites(), &[("REPLAY_GPUS", gpus)], "baseline record --restart");
-        let cost = rig.miogate(&rig.suites(), &[("REPLAY_GPUS", gpus), ("REPLAY_STARTUP_MS", "100")], "run");
-        println!("  {gpus} GPU(s): {:.1} s, {} launches", cost.wall, cost.launches);
-        cost
+        let (Cost { wall, .. }, launches) =
+            rig.miogate(&rig.suites(), &[("REPLAY_GPUS", gpus), ("REPLAY_STARTUP_MS", "100")], "run");
+        println!("  {gpus} GPU(s): {wall:.1} s, {launches} launches");
+        [wall, wall / launches]
     });
-    println!(
-        "  {:.2} times as fast; {:.2} times by launch",
-        one.wall / eight.wall,
-        one.wall / one.launches / (eight.wall / eight.launches)
-    );
+    println!("  {:.2} times as fast; {:.2} times by launch", one[0] / eight[0], one[1] / eight[1]);
 }
 
 /// miogate's own cost for the catalogue, and for ten copies of it with other batch sizes.
@@ -136,8 +115,8 @@ fn overhead(rig: &Rig) {
     }
     let [plain, large] = [rig.suites(), tenfold].map(|suites| {
         rig.miogate(&suites, &[("REPLAY_GPUS", "2")], "baseline record --restart");
-        let cost = rig.miogate(&suites, &[("REPLAY_GPUS", "2")], "run");
-        println!("  {} launches: {:.2} s of CPU, {:.0} MB", cost.launches, cost.cpu, cost.megabytes);
+        let (cost, launches) = rig.miogate(&suites, &[("REPLAY_GPUS", "2")], "run");
+        println!("  {launches} launches: {cost}");
         cost
     });
     println!(

@@ -3,12 +3,14 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod cost;
+
 use std::fs::File;
 use std::io::{BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
+use cost::Cost;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
@@ -31,10 +33,12 @@ fn main() {
         let ours = best_of_five(Command::new(env!("CARGO_BIN_EXE_miogate")).args(["trace", "report"]).arg(&trace));
         let tree = best_of_five(Command::new(&arguments[0]).arg(AS_TREE).arg(&trace));
         println!("{}", trace.file_name().unwrap().display());
-        for (name, [wall, cpu, peak]) in [("trace report", ours), ("JSON tree", tree)] {
-            println!("  {name:13}{wall:5.2} s wall {cpu:5.2} s CPU {peak:5.0} MB");
-        }
-        println!("  ratio        {:.2} of the CPU time, {:.3} of the memory", ours[1] / tree[1], ours[2] / tree[2]);
+        println!("  trace report {ours}\n  JSON tree    {tree}");
+        println!(
+            "  ratio        {:.2} of the CPU time, {:.3} of the memory",
+            ours.cpu / tree.cpu,
+            ours.megabytes / tree.megabytes
+        );
     }
 }
 
@@ -59,22 +63,6 @@ fn write_synthetic(path: &Path) {
     out.flush().unwrap();
 }
 
-/// The least wall seconds, CPU seconds and peak megabytes.
-fn best_of_five(command: &mut Command) -> [f64; 3] {
-    let runs: Vec<[f64; 3]> = (0..5).map(|_| measure(command)).collect();
-    [0, 1, 2].map(|figure| runs.iter().map(|run| run[figure]).fold(f64::INFINITY, f64::min))
-}
-
-fn measure(command: &mut Command) -> [f64; 3] {
-    let (started, mut status) = (Instant::now(), 0);
-    let pid = command.stdout(Stdio::null()).spawn().map(|child| child.id() as libc::pid_t).unwrap();
-    // SAFETY: `rusage` is plain integers, and `wait4` writes only to the two values that it is given.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::wait4(pid, &mut status, 0, &mut usage);
-        usage
-    };
-    assert_eq!(status, 0, "{command:?} failed");
-    let cpu = [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum();
-    [started.elapsed().as_secs_f64(), cpu, usage.ru_maxrss as f64 * 1024.0 / 1e6]
+fn best_of_five(command: &mut Command) -> Cost {
+    Cost::quickest((0..5).map(|_| Cost::of(command, 0)))
 }

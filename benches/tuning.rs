@@ -3,10 +3,13 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod cost;
 #[path = "../tests/cli/golden/study.rs"]
 mod study;
 
-use std::process::{Command, Stdio};
+use std::process::Command;
+
+use cost::Cost;
 
 fn main() {
     match std::env::var("RIG_DATA") {
@@ -35,8 +38,8 @@ fn databases(data: &str) {
     let folder = tempfile::tempdir().unwrap();
     let [packed, older] = [".", "rocm-6.0.2"].map(|release| format!("{data}/dbs/{release}/gfx90a6e.HIP.fdb.txt.bz2"));
     let plain = folder.path().join("plain.fdb.txt").display().to_string();
-    let (unpacking, _) = measure("bzcat", &[&packed]);
-    println!("{:22}{unpacking:5.2} s CPU", "bzcat");
+    let unpacking = measure("bzcat", &[&packed]);
+    println!("{:22}{unpacking}", "bzcat");
     let commands: [(&str, &[&str]); 5] = [
         ("convert, from .bz2", &["db", "convert", &packed, "--to", &plain]),
         ("check, .bz2", &["db", "check", &packed]),
@@ -45,28 +48,12 @@ fn databases(data: &str) {
         ("diff of two .bz2", &["db", "diff", &older, &packed]),
     ];
     for (name, arguments) in commands {
-        let (seconds, megabytes) = measure(env!("CARGO_BIN_EXE_miogate"), arguments);
-        println!("{name:22}{seconds:5.2} s CPU, {:.2} of bzcat, {megabytes} MB", seconds / unpacking);
+        let cost = measure(env!("CARGO_BIN_EXE_miogate"), arguments);
+        println!("{name:22}{cost}, {:.2} of bzcat's time", cost.wall / unpacking.wall);
     }
 }
 
-/// CPU seconds and peak megabytes, of the quickest of three runs.
-fn measure(program: &str, arguments: &[&str]) -> (f64, i64) {
-    let once = |_| {
-        let pid =
-            Command::new(program).args(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap().id();
-        let mut status = 0;
-        // SAFETY: `rusage` is plain integers, and `wait4` writes only to the two places that it is given.
-        let usage = unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            libc::wait4(pid.cast_signed(), &raw mut status, 0, &raw mut usage);
-            usage
-        };
-        // `check` exits 1 on this file, for its zero times.
-        assert!(libc::WIFEXITED(status) && libc::WEXITSTATUS(status) <= 1);
-        let seconds =
-            [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum();
-        (seconds, usage.ru_maxrss / 1000)
-    };
-    (0..3).map(once).min_by(|a: &(f64, i64), b| a.0.total_cmp(&b.0)).unwrap()
+/// `db check` exits 1 on this file, for its zero times.
+fn measure(program: &str, arguments: &[&str]) -> Cost {
+    Cost::quickest((0..3).map(|_| Cost::of(Command::new(program).args(arguments), 1)))
 }

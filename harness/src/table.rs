@@ -50,8 +50,8 @@ impl<R: BufRead> Table<R> {
     /// The next row that is neither empty nor a repeat of the header.
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
         while self.reader.read_byte_record(&mut self.record).map_err(unreadable)? {
-            let filled = self.record.iter().enumerate().filter(|(_, cell)| !cell.trim_ascii().is_empty());
-            let Some((last, _)) = filled.last() else { continue };
+            let mut filled = self.record.iter().enumerate().filter(|(_, cell)| !cell.trim_ascii().is_empty());
+            let Some((last, _)) = filled.next_back() else { continue };
             let cells = self.record.iter().map(|cell| column_name(&String::from_utf8_lossy(cell)));
             if cells.eq(self.columns.iter().map(String::as_str)) {
                 continue;

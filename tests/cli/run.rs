@@ -142,6 +142,10 @@ fn launches_are_hermetic() {
         "{seen}"
     );
 
+    assert!(has("GLIBC_TUNABLES=glibc.malloc.hugetlb=1"), "{seen}");
+    node.run_with(&[("GLIBC_TUNABLES", "")], "run Gamma").exits(0);
+    assert!(!node.read("records/environment").contains("hugetlb"));
+
     let cache = || {
         node.read("records/environment")
             .lines()

@@ -10,6 +10,9 @@ use crate::error::{Error, Result};
 use crate::{child, cpu, digest, gpu};
 
 const PROGRAM: &str = "MIOpenDriver";
+/// The driver zeroes a host copy of every tensor, even with `-G`, and those page faults are most of a launch.
+/// This has glibc ask for huge pages. Kernels are timed on the GPU, and do not see it.
+const HUGE_PAGES: (&str, &str) = ("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
 
 /// The files of a ROCm-shaped folder. Finding them launches nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,6 +112,9 @@ impl Driver {
         // Otherwise an inherited path could make two builds load one library.
         if let (Some(_), Ok(path)) = (own_libraries, std::env::join_paths(&libraries)) {
             inherited.push(("LD_LIBRARY_PATH".into(), path));
+        }
+        if install.is_some() && inherited.iter().all(|(name, _)| name != HUGE_PAGES.0) {
+            inherited.push((HUGE_PAGES.0.into(), HUGE_PAGES.1.into()));
         }
         let build = fingerprint(&program, &libraries);
         let version_file = install.and_then(|install| fs::read_to_string(install.prefix.join(".info/version")).ok());
