@@ -79,6 +79,11 @@ pub struct Environment {
     pub env: Vec<String>,
 }
 
+/// A time from its logarithm, less the digits that the trip there and back leaves behind.
+pub fn ms_of(log: f64) -> f64 {
+    format!("{:.11e}", log.exp()).parse().unwrap_or(f64::NAN)
+}
+
 /// New time over old time, minus one, in percent, with an interval of two standard errors.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {

@@ -161,7 +161,15 @@ fn matches(pattern: &str, name: &str) -> bool {
 /// Deserialises TOML. The error gives the line but does not quote it, since it could hold a password.
 pub fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| {
-        let described = Error::input(error.message().trim_end()).help("docs/options.md describes each setting");
+        let rest = error.span().and_then(|span| text.get(span.start..)).unwrap_or_default();
+        let line = rest.lines().next().unwrap_or_default();
+        let help = match line.as_bytes() {
+            [b',', b'0'..=b'9', ..] => "write a decimal point, not a comma",
+            _ if line.contains(['\u{a0}', '\u{201c}', '\u{2018}']) => "replace the no-break spaces and curly quotes",
+            _ if error.message().contains("expected f64") => "write a plain number, without quotes or a unit",
+            _ => "docs/options.md describes each setting",
+        };
+        let described = Error::input(error.message().trim_end()).help(help);
         error.span().into_iter().fold(described, |described, span| described.at_line(line_at(text, span.start)))
     })
 }
@@ -193,13 +201,16 @@ mod tests {
     fn bad_rules_are_refused_with_their_line() {
         let cases = [
             ("\nthreshold = -1", 2, "not a percentage"),
+            ("threshold = 7,5", 1, "decimal point"),
+            ("threshold\u{a0}= 7", 1, "no-break"),
+            ("threshold = '7%'", 1, "plain number"),
             ("[suite.A]\ntreshold = 5", 2, "unknown field"),
             ("\n[[waiver]]\nup_to = 5", 2, "reason"),
             ("[[waiver]]\nup_to = 5\nreason = ' '", 3, "needs a reason"),
         ];
         for (text, line, cause) in cases {
             let error = Policy::parse(text).unwrap_err();
-            assert!(error.line == Some(line) && error.cause.contains(cause), "{error}");
+            assert!(error.line == Some(line) && error.to_string().contains(cause), "{error}");
         }
     }
 

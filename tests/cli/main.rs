@@ -14,6 +14,7 @@ mod faults;
 mod golden;
 mod history;
 mod import;
+mod project;
 mod reports;
 mod rigs;
 mod run;

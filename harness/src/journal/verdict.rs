@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Ending, SuiteSpec, Tally};
 use crate::gate::{self, Allowance, State, Test};
-use crate::outcome::{Change, Check, ProblemResult, Report, SCHEMA, Status, SuiteResult, Verdict};
+use crate::outcome::{Change, Check, ProblemResult, Report, SCHEMA, Status, SuiteResult, Verdict, ms_of};
 use crate::problem::Problem;
 use crate::words::count;
 
@@ -105,7 +105,7 @@ pub(super) fn verdict_of(shard: &Tally, case: usize) -> Verdict {
 
 fn time_of(shard: &Tally, case: usize) -> Option<f64> {
     let logs: Vec<f64> = shard.samples[case].iter().map(|sample| sample.ms.ln()).collect();
-    (!logs.is_empty()).then(|| gate::robust_mean(&logs).exp())
+    (!logs.is_empty()).then(|| ms_of(gate::robust_mean(&logs)))
 }
 
 fn problem_result(shard: &Tally, case: usize, suites: Vec<(String, u32)>) -> ProblemResult {
@@ -128,7 +128,7 @@ fn problem_result(shard: &Tally, case: usize, suites: Vec<(String, u32)>) -> Pro
         verdict,
         samples: samples.len(),
         ms: time_of(shard, case),
-        baseline_ms: result.is_compared().then(|| result.level.exp()),
+        baseline_ms: result.is_compared().then(|| ms_of(result.level)),
         solver,
         baseline_solver: old_solver.or_else(|| spec.baseline_solver.clone()),
         change: result.is_compared().then(|| Change::from_log(result.delta, result.variance)),
@@ -207,7 +207,7 @@ fn suite_result(
         verdict,
         ms: total(&|case| time_of(shard, case)),
         baseline_ms: total(&|case| {
-            Some(shard.gate.case(case)).filter(|result| result.is_compared()).map(|result| result.level.exp())
+            Some(shard.gate.case(case)).filter(|result| result.is_compared()).map(|result| ms_of(result.level))
         }),
         change,
         reason,

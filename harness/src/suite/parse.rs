@@ -100,9 +100,14 @@ pub fn read_line(line: &str) -> Result<Line> {
                 words.insert(0, "conv".to_owned());
             }
             Some(word) if Invocation::is_operation(word) => {}
-            _ => {
-                return Err(Error::input(format!("{} is not a driver command", quoted(line)))
-                    .help("restore the start of the line (`MIOpenDriver conv -n ...`), or comment it out with #"));
+            word => {
+                let miscased = word.is_some_and(|word| Invocation::is_operation(&word.to_lowercase()))
+                    || line.to_lowercase().contains(&format!("{} ", PROGRAM.to_lowercase()));
+                return Err(Error::input(format!("{} is not a driver command", quoted(line))).help(if miscased {
+                    "letter case matters, as it does to the driver: write `MIOpenDriver conv -n ...`"
+                } else {
+                    "restore the start of the line (`MIOpenDriver conv -n ...`), or comment it out with #"
+                }));
             }
         }
     }

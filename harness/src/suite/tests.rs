@@ -31,6 +31,9 @@ fn damaged_lines_are_named_and_the_rest_is_kept() {
     assert_eq!(suite.layers.len(), 3);
     let errors: Vec<_> = findings.iter().map(|finding| (finding.severity, finding.line.unwrap())).collect();
     assert_eq!(errors, [1, 2, 3, 5, 6].map(|line| (Severity::Error, line)));
+    for miscased in ["./MIOPENDRIVER CONV -N 1", "Conv -n 1"] {
+        assert!(read_line(miscased).unwrap_err().to_string().contains("letter case"));
+    }
 }
 
 #[test]

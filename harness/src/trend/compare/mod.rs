@@ -8,7 +8,7 @@ use judge::Judgement;
 
 use crate::error::{Error, Result};
 use crate::gate;
-use crate::outcome::{Change, Check, Environment, ProblemResult, Report, SCHEMA, Status, SuiteResult, Verdict};
+use crate::outcome::{Change, Check, Environment, ProblemResult, Report, SCHEMA, Status, SuiteResult, Verdict, ms_of};
 use crate::policy::Policy;
 use crate::problem::Problem;
 use crate::suite::Suite;
@@ -117,7 +117,7 @@ fn common_target(named: [Option<&str>; 3]) -> Result<&str> {
 }
 
 fn problem_result(pair: &Pair, case: usize, judgement: &Judgement) -> ProblemResult {
-    let level = |ms: &[f64]| (!ms.is_empty()).then(|| gate::robust_mean(&judge::logs(ms)).exp());
+    let level = |ms: &[f64]| (!ms.is_empty()).then(|| ms_of(gate::robust_mean(&judge::logs(ms))));
     let result = judgement.gate.case(case);
     let error = pair.new.error.clone().filter(|_| pair.old.is_some());
     ProblemResult {
