@@ -94,9 +94,13 @@ fn staging(rig: &Rig) {
 /// The same full run on one GPU and on eight, with launches of 100 ms.
 fn gpus(rig: &Rig) {
     let [one, eight] = ["1", "8"].map(|gpus| {
-        rig.miogate(&rig.suites(), &[("REPLAY_GPUS", gpus)], "baseline record --restart");
-        let (Cost { wall, .. }, launches) =
-            rig.miogate(&rig.suites(), &[("REPLAY_GPUS", gpus), ("REPLAY_STARTUP_MS", "100")], "run");
+        // Both runs get the same drift, since it decides how many launches are repeated.
+        rig.miogate(&rig.suites(), &[("REPLAY_GPUS", gpus), ("REPLAY_RUN", "baseline")], "baseline record --restart");
+        let (Cost { wall, .. }, launches) = rig.miogate(
+            &rig.suites(),
+            &[("REPLAY_GPUS", gpus), ("REPLAY_RUN", "run"), ("REPLAY_STARTUP_MS", "100")],
+            "run",
+        );
         println!("  {gpus} GPU(s): {wall:.1} s, {launches} launches");
         [wall, wall / launches]
     });

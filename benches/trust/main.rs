@@ -7,6 +7,8 @@
 // The library exports none of these, so they are compiled in. The benchmark uses only part of each.
 #![allow(dead_code, unused_imports)]
 
+#[path = "../../harness/src/bunzip.rs"]
+mod bunzip;
 #[cfg(test)]
 #[path = "../../harness/src/damage.rs"]
 mod damage;

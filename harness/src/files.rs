@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use crate::bunzip::Bunzip;
 use crate::error::{Error, Result};
 
 const MIB: u64 = 1 << 20;
@@ -78,12 +79,19 @@ pub fn read_text(path: &Path, limits: Limits) -> Result<String> {
 
 fn unpacked(path: &Path, limits: Limits) -> Result<Box<dyn Read>> {
     let file = File::open(path).map_err(|e| read_error(path, &e))?;
-    if file.metadata().is_ok_and(|about| about.len() > limits.bytes) {
+    // A pipe has no size.
+    let size = file.metadata().map_or(0, |about| about.len());
+    if size > limits.bytes {
         return Err(read_error(path, &too_large(limits)));
     }
     let mut file = BufReader::with_capacity(1 << 16, file);
     Ok(match file.fill_buf().map_err(|e| read_error(path, &e))? {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] if (MIB / 4..64 * MIB).contains(&size) => {
+            let mut packed = Vec::new();
+            file.read_to_end(&mut packed).map_err(|e| read_error(path, &e))?;
+            Box::new(Bunzip::new(packed))
+        }
         [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
         _ => Box::new(file),
     })

@@ -20,6 +20,7 @@ mod tuningdb;
 mod words;
 
 // Edges: one outside thing each.
+mod bunzip;
 mod child;
 mod cpu;
 mod dbfile;

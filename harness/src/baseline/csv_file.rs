@@ -133,9 +133,10 @@ impl Baseline {
             "find" => drop(self.tuned.find.insert(key.into_owned(), detail(row)?)),
             "perf" => drop(self.tuned.perf.insert(key.into_owned(), detail(row)?)),
             "problem" => {
-                let problem = row.text("command").parse::<Problem>().map_err(|error| {
-                    Error::input(format!("its command is damaged: {}", error.cause)).help(RESTORE)
-                })?;
+                let problem = row
+                    .text("command")
+                    .parse::<Problem>()
+                    .map_err(|error| Error::input(format!("its command is damaged: {}", error.cause)).help(RESTORE))?;
                 if self.problems.insert(problem, record(row)?).is_some() {
                     return Err(Error::input("this problem has two rows").help("keep one of them"));
                 }

@@ -1,6 +1,6 @@
 //! Which solver wins where in a find-db, and by how much.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use serde::Serialize;
 
@@ -48,13 +48,13 @@ pub struct NaiveWin {
 struct Tally<'a> {
     listed: usize,
     leads: Vec<f64>,
-    classes: BTreeMap<[&'a str; 4], usize>,
+    classes: HashMap<[&'a str; 4], usize>,
 }
 
 /// Failed measurements are left out: they win in MIOpen, but say nothing about a solver.
 pub fn standings<'a>(rows: impl IntoIterator<Item = (&'a str, &'a str)>) -> Standings {
     let mut all = Standings::default();
-    let mut tallies: BTreeMap<&str, Tally> = BTreeMap::new();
+    let mut tallies: HashMap<&str, Tally> = HashMap::new();
     for (key, text) in rows {
         all.keys += 1;
         let mut ranked = record::ranked(text);
@@ -70,7 +70,7 @@ pub fn standings<'a>(rows: impl IntoIterator<Item = (&'a str, &'a str)>) -> Stan
         }
     }
     all.solvers = tallies.into_iter().map(|(solver, tally)| standing(solver, tally)).collect();
-    all.solvers.sort_by_key(|standing| std::cmp::Reverse(standing.wins));
+    all.solvers.sort_by(|a, b| b.wins.cmp(&a.wins).then_with(|| a.solver.cmp(&b.solver)));
     all.naive.sort_by(|a, b| b.ms.total_cmp(&a.ms).then_with(|| a.key.cmp(&b.key)));
     all
 }
@@ -80,7 +80,7 @@ fn standing(solver: &str, Tally { listed, mut leads, classes }: Tally) -> Standi
     let wins = classes.values().sum::<usize>();
     let mut wins_by_class: Vec<_> =
         classes.into_iter().map(|(class, wins)| ClassWins { class: class.join(" "), wins }).collect();
-    wins_by_class.sort_by_key(|class| std::cmp::Reverse(class.wins));
+    wins_by_class.sort_by(|a, b| b.wins.cmp(&a.wins).then_with(|| a.class.cmp(&b.class)));
     let middle = |at: usize| leads.get(at / 2).copied();
     Standing {
         solver: solver.to_owned(),
