@@ -26,8 +26,7 @@ properties([
 ])
 
 def labels = params.GPU_LABELS.tokenize(',').collect { it.trim() }.findAll { it }.unique()
-def recording = params.RECORD_BASELINE != 'no'
-def gating = !recording && !params.TUNE_LABEL
+def recording = params.RECORD_BASELINE != 'no', gating = !recording && !params.TUNE_LABEL
 // An experiment on main must not become what every other branch is compared with.
 def mayWrite = onMain && params.PERF_TEST_ARCHIVE && params.COMPARE_TO_BASE && !params.PERF_TEST_OVERRIDE
 if (!labels || !(params.PERF_TEST_FP32 || params.PERF_TEST_FP16)) { error 'Give a GPU label and at least one precision' }
@@ -35,8 +34,7 @@ if ([recording, params.TUNE_LABEL, params.ACCEPT_REASON].findAll { it }.size() >
     error "Give at most one of ACCEPT_REASON, RECORD_BASELINE and TUNE_LABEL, only on ${mainBranch}, archiving, comparing and with no override"
 }
 
-def buildLabel = env.PERF_BUILD_LABEL ?: 'nogpu'
-def rustImage = 'rust:1.95-bookworm', rocmImage, models
+def buildLabel = env.PERF_BUILD_LABEL ?: 'nogpu', rustImage = 'rust:1.95-bookworm', rocmImage, models
 def settings = [
     "PERF_DIR=${env.PERF_DIR ?: '.'}", "MIOGATE_ENV=${params.PERF_TEST_OVERRIDE}", 'MIOGATE_STATE=../.miogate',
     "MIOGATE_PRECISION=${params.PERF_TEST_FP32 ? (params.PERF_TEST_FP16 ? '' : 'fp32') : 'fp16'}",
@@ -51,13 +49,15 @@ def inGate = { String script ->
         sh(returnStatus: true, script: 'cd gate || exit 3; PATH="$PWD/bin:$PATH"; ' + script)
     }
 }
-// Runs a script beside a GPU. Only exit 3 is tried again, each time on a newly allotted node.
+// Runs a script beside a GPU. Only exit 3, or a container that does not start, is tried again.
 def onGpu = { String label, String script, Closure keep ->
     int status = 3
     for (int attempt = 0; attempt < 3 && status == 3; attempt++) {
         node(label) {
             freshGate()
-            docker.image(rocmImage).inside(sh(returnStdout: true, script: 'gate/bin/gpu-container-options').trim()) { status = inGate(script) }
+            catchError(buildResult: 'SUCCESS', stageResult: 'SUCCESS', catchInterruptions: false) {
+                docker.image(rocmImage).inside(sh(returnStdout: true, script: 'gate/bin/gpu-container-options').trim()) { status = inGate(script) }
+            }
             keep(status)
         }
     }
@@ -80,18 +80,17 @@ withEnv(settings) {
             copyArtifacts(projectName: mainBranch.replace('/', '%2F'), selector: lastWithArtifacts(),
                 filter: 'gate/baselines/**', target: 'archived', optional: true)
             docker.image(rustImage).inside {
-                sh '"$PERF_DIR"/tools/bundle.sh --baselines archived/gate/baselines --unpacked gate'
+                sh '[ -d archived ] || echo "main has archived no baselines, so those in git are used"; "$PERF_DIR"/tools/bundle.sh --baselines archived/gate/baselines --unpacked gate'
                 models = sh(returnStdout: true, script: 'cd gate && bin/miogate list --by model').readLines()
             }
             stash(name: 'gate', includes: 'gate/**')
         }
     }
 
-    def shards = []
+    def shards = [], branches = [:]
     if (gating) {
         def script = 'miogate run --model="$MODEL" --shard --out "runs/$SHARD"' + (onMain ? ' --main' : '') +
             (params.COMPARE_TO_BASE ? ' --require-baseline' : ' --no-compare')
-        def branches = [:]
         labels.eachWithIndex { label, target ->
             models.eachWithIndex { model, index ->
                 String name = "${model} on ${label}", stashName = "shard-${target}-${index}"
@@ -99,8 +98,9 @@ withEnv(settings) {
                     softStage(name) {
                         withEnv(["MODEL=${model}", "SHARD=${target}/${index}"]) {
                             int status = onGpu(label, script) { stash(name: stashName, includes: 'gate/runs/**', allowEmpty: true) }
+                            shards << stashName
                             // A shard's verdict only colours its stage. The build's comes from all shards together.
-                            if (status in [0, 1, 4]) { shards << stashName } else { check(name, status) }
+                            if (!(status in [0, 1, 4])) { check(name, status) }
                             catchError(buildResult: 'SUCCESS', stageResult: 'FAILURE') { check(name, status) }
                         }
                     }
@@ -109,8 +109,8 @@ withEnv(settings) {
         }
         parallel branches
     } else {
-        def script = recording ? 'miogate baseline record --runs 5' + (params.RECORD_BASELINE == 'restart' ? ' --restart' : '') :
-            'miogate tune --label="$TUNE_LABEL" || { s=$?; [ $s = 1 ] || exit $s; }; miogate golden promote -- "$TUNE_LABEL"; miogate golden export --to "golden/$TARGET"'
+        def script = recording ? 'miogate baseline record --runs 5 --out "reports/$TARGET"' + (params.RECORD_BASELINE == 'restart' ? ' --restart' : '') :
+            'miogate tune --label="$TUNE_LABEL" || { s=$?; [ $s = 1 ] || exit $s; }; miogate golden promote --out "reports/$TARGET" -- "$TUNE_LABEL"; miogate golden export --to "golden/$TARGET"'
         // One target after another, since each hands its baseline on to the next. A failed tuning job only keeps its old entry.
         labels.eachWithIndex { label, target ->
             softStage("${recording ? 'Record' : 'Tune'} on ${label}") {

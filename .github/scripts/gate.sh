@@ -7,23 +7,23 @@ set -euo pipefail
 image=$1 mode=$2
 read -ra options <<<"$(bin/gpu-container-options)"
 
-# Only exit 3, a failure of the machine, is tried again.
+# Only a failure of the machine is tried again: exit 3, or Docker's own 125.
 miogate() {
     local status
     for _ in 1 2 3; do
         [ "$1" != run ] || rm -rf run
         docker run --rm "${options[@]}" --user "$(id -u):$(id -g)" --volume "$PWD:$PWD" --workdir "$PWD" \
-            --env GIT_COMMIT --env GIT_COMMIT_TIME --env MIOGATE_DB "$image" bin/miogate "$@" && return
+            --env GIT_COMMIT --env GIT_COMMIT_TIME --env RUNNER_NAME --env MIOGATE_DB "$image" bin/miogate "$@" && return
         status=$?
-        [ "$status" = 3 ] || break
+        [[ $status = 3 || $status = 125 ]] || break
     done
     return "$status"
 }
 
 case $mode in
     change) miogate run --require-baseline --out run ;;
-    add) miogate baseline record --runs 5 ;;
-    restart) miogate baseline record --runs 5 --restart ;;
+    add) miogate baseline record --runs 5 --out run ;;
+    restart) miogate baseline record --runs 5 --restart --out run ;;
     main)
         verdict=0
         miogate run --main --require-baseline --out run || verdict=$?

@@ -4,7 +4,8 @@ name: Performance gate
 on:
   pull_request:
   push:
-    branches: [main]
+    # The default branch must be among these.
+    branches: [main, develop]
   workflow_dispatch:
     inputs:
       record:

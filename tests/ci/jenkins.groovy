@@ -1,7 +1,8 @@
 // Runs one build of ./repo/Jenkinsfile with stand-ins for Jenkins' steps:  groovy jenkins.groovy BUILD.json
 // `sh` really runs, and each `node` gets an empty workspace, so only what a step carries there is there.
 // Containers are not entered, and parallel branches run one after another.
-// BUILD.json has `job`, `env`, `params`, `credentials`, `gpu_env` (for GPU nodes) and `broken_nodes` (how many lose their GPU).
+// BUILD.json has `job`, `env`, `params`, `credentials`, `gpu_env` (for GPU nodes) and `broken_nodes` (how many lose
+// their GPU; on the first, the container does not even start).
 // The build's artifacts go to jobs/JOB/NUMBER/, and what happened goes to result.json.
 
 import groovy.json.JsonOutput
@@ -98,13 +99,17 @@ abstract class Steps extends Script {
         if (label != 'nogpu') {
             log.gpu_nodes << label
             own = build.gpu_env.collect { "${it.key}=${it.value}" } + "REPLAY_RUN=${scratch.name}"
-            if (log.gpu_nodes.size() <= build.broken_nodes) { own << 'REPLAY_GPUS=0' }
+            if (log.gpu_nodes.size() <= build.broken_nodes) { own << (log.gpu_nodes.size() == 1 ? 'NO_DEVICE=1' : 'REPLAY_GPUS=0') }
         }
         try { withEnv(own, body) } finally { current = null }
     }
 
     def getDocker() {
-        [image: { String name -> [inside: { Object... arguments -> log.images << name; arguments.last().call() }] }]
+        [image: { String name -> [inside: { Object... arguments ->
+            log.images << name
+            if (scoped.NO_DEVICE) { error 'Failed to run image' }
+            arguments.last().call()
+        }] }]
     }
 
     def sh(String script) { sh(script: script) }
