@@ -111,7 +111,14 @@ pub fn read_error(path: &Path, error: &io::Error) -> Error {
 
 /// Why one of our files could not be written.
 pub fn write_error(path: &Path, error: &io::Error) -> Error {
-    Error::machine(format!("cannot write it: {error}")).in_file(path).help("check the free space and the permissions")
+    let cause = format!("cannot write it: {error}");
+    match error.kind() {
+        io::ErrorKind::IsADirectory | io::ErrorKind::NotADirectory | io::ErrorKind::AlreadyExists => {
+            Error::input(cause).help("check the path: a file stands where a folder is due, or the reverse")
+        }
+        _ => Error::machine(cause).help("check the free space and the permissions"),
+    }
+    .in_file(path)
 }
 
 fn too_large(limits: Limits) -> io::Error {

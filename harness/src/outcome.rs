@@ -1,6 +1,6 @@
 //! What a run found, as plain data: the contents of `report.json`, and the input of every other report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -77,6 +77,27 @@ pub struct Environment {
     pub commit_time: Option<i64>,
     /// `NAME=VALUE` for each `--env`.
     pub env: Vec<String>,
+    /// In each launch.
+    pub iterations: Option<u32>,
+    /// From `--threshold`, in percent.
+    pub threshold: Option<f64>,
+}
+
+impl Environment {
+    /// Whether it tuned problems that a database has. Those results last only as long as the run.
+    pub fn retuned(&self) -> bool {
+        matches!(self.tune.as_str(), "find" | "search")
+    }
+
+    /// The option by which its launches differ from `other`'s, so that their times are not of the same thing.
+    pub fn launched_unlike(&self, other: &Self) -> Option<&'static str> {
+        let differences = [
+            (BTreeSet::from_iter(&self.env) != BTreeSet::from_iter(&other.env), "--env"),
+            (self.tune != other.tune && (self.retuned() || other.retuned()), "--tune"),
+            (self.iterations.zip(other.iterations).is_some_and(|(ours, theirs)| ours != theirs), "--iterations"),
+        ];
+        differences.into_iter().find_map(|(differs, option)| differs.then_some(option))
+    }
 }
 
 /// A time from its logarithm, less the digits that the trip there and back leaves behind.

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, quoted};
 use crate::problem::Problem;
+use crate::suite::Suite;
 
 const GPU_THRESHOLD: Percent = Percent(5.0);
 /// A shared CPU runs at half speed for seconds on end, even by its own clock, when its sibling thread is busy.
@@ -94,6 +95,29 @@ impl Policy {
         Self { forced, ..self.clone() }
     }
 
+    pub fn forced_percent(&self) -> Option<f64> {
+        self.forced.map(|percent| percent.0)
+    }
+
+    /// A remark on each rule and waiver that is about none of these suites' problems.
+    pub fn idle(&self, suites: &[Suite]) -> Vec<String> {
+        let problems = || suites.iter().flat_map(|suite| suite.layers.iter().map(move |layer| (suite, &layer.problem)));
+        let of_suites = self.suite.keys().filter(|pattern| !suites.iter().any(|suite| matches(pattern, &suite.name)));
+        let of_problems = self.problem.keys().filter(|pattern| {
+            !problems().any(|(_, problem)| names_of(problem).iter().any(|name| matches(pattern, name)))
+        });
+        let waivers = self.waiver.iter();
+        let waivers =
+            waivers.filter(|it| !problems().any(|(suite, problem)| it.covers_problem(&[&suite.name], problem)));
+        let rules = of_suites.chain(of_problems).map(|pattern| format!("the rule for {}", quoted(pattern)));
+        rules
+            .chain(waivers.map(|waiver| format!("the waiver {}", quoted(&waiver.reason))))
+            .map(|what| {
+                format!("{what} matches nothing; a pattern must match a whole name, and `*` stands for any text")
+            })
+            .collect()
+    }
+
     /// The threshold wherever no suite or problem has its own. The top-level key is meant for GPUs.
     pub fn of_target(&self, target: &str) -> Percent {
         let default = if is_cpu(target) { CPU_THRESHOLD } else { self.threshold.unwrap_or(GPU_THRESHOLD) };
@@ -151,7 +175,7 @@ fn most_specific(rules: &Rules, names: &[impl AsRef<str>]) -> Option<Percent> {
     matching.max_by_key(|(pattern, _)| pattern.len()).map(|(_, rule)| rule.threshold)
 }
 
-fn matches(pattern: &str, name: &str) -> bool {
+pub fn matches(pattern: &str, name: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
     let inner = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));

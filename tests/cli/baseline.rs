@@ -175,6 +175,10 @@ fn the_frozen_baseline_and_journal_still_open() {
     let baseline = shown(&node);
     assert_eq!((&baseline["problems"], &baseline["on_main"]), (&9.into(), &serde_json::json!([key(31, 'W')])));
     assert_eq!(baseline["decisions"][0]["reason"], "new algorithm");
+    assert_eq!(
+        (&baseline["decisions"][1]["suites"][0], &baseline["newest"]["iterations"]),
+        (&"Gamma_v2_FP32_BS1".into(), &10.into())
+    );
     node.set("SLOW", "c30-B=1.2");
     node.suite("New", 60..61);
     node.run("run Gamma New --out now").exits(0).says("No regression in 9 problems of 2 suites\n");
@@ -190,4 +194,75 @@ fn the_frozen_baseline_and_journal_still_open() {
     assert_eq!(node.having("old", "problems", "error"), [key(31, 'F')]);
     node.write("old/journal.jsonl", journal.replacen(r#""format":1"#, r#""format":2"#, 1));
     node.run("report old").exits(2).says("this journal has format 2");
+}
+
+#[test]
+fn a_restart_loses_nothing_that_it_did_not_time_and_refuses_older_runs() {
+    let node = Node::with_baseline();
+    let before = node.read(BASELINE);
+    node.run_with(&[("FAKE_FAULT", "c1=crash,c2=crash")], "baseline record --restart --runs 1 --retries 0")
+        .exits(1)
+        .says("is unchanged");
+    assert_eq!(node.read(BASELINE), before);
+
+    node.run_with(&[("FAKE_SLOW", "c30-F=0.8")], "run --out stale").exits(0);
+    node.write("stale/journal.jsonl", node.read("stale/journal.jsonl").replace("\"started\":1", "\"started\":"));
+    node.set("SLOW", "c30=1.3,c31=1.3");
+    node.run("baseline record Gamma --runs 1").exits(0).says("from those that the baseline had");
+    node.run("baseline record Gamma --restart").exits(0).says("keep their old times: 60 problems");
+    node.run("baseline refresh stale").exits(2).says("older than the baseline's fresh start");
+    node.run("run").exits(0).says("No regression in 66 problems of 3 suites\n");
+}
+
+#[test]
+fn a_refresh_takes_only_runs_that_were_launched_as_the_baseline_was() {
+    let node = Node::new();
+    node.settings("env = ['A=1']");
+    node.run("baseline record").exits(0);
+    assert_eq!(on_main(&node), [0, 0]);
+    for option in ["--tune find", "--iterations 3", "--env B=1"] {
+        let name = option.split(' ').next().unwrap();
+        node.run(&format!("run Gamma {option} --out odd"))
+            .exits(0)
+            .says(&format!("differs from the baseline's in its {name}"));
+        node.run("baseline refresh odd").exits(2).says(name);
+    }
+}
+
+#[test]
+fn what_is_on_main_outlasts_a_repeated_refresh_and_a_wide_threshold() {
+    let node = Node::with_baseline();
+    node.set("SLOW", "c25-W=1.2");
+    node.run("run --main --out red").exits(1);
+    node.run("baseline refresh red --baselines elsewhere").exits(2).says("not here");
+    (0..2).for_each(|_| _ = node.run("baseline refresh red").exits(1));
+    node.run("run --main --threshold 80 --out wide").exits(0);
+    node.run("baseline refresh wide").exits(0);
+    assert_eq!(shown(&node)["on_main"], serde_json::json!([key(25, 'W')]));
+    node.run("baseline accept red --reason late").exits(2).says("a newer run");
+    assert_eq!(on_main(&node), [1, 1]);
+    node.run("baseline accept main --only '7-*-25-*W' --reason meant").exits(0).says("1 accepted");
+}
+
+#[test]
+fn a_waiver_is_spent_suite_by_suite_and_one_that_matches_nothing_is_named() {
+    let node = Node::with_baseline();
+    node.settings("[[waiver]]\nproblem = '*-W'\nup_to = 15\nreason = 'FP32 sums'\n[suite.Alpha]\nthreshold = 9");
+    node.run("check").exits(0).says("the rule for `Alpha` matches nothing");
+    node.set("SLOW", "-W=1.1");
+    node.run("run --main Gamma --out part").exits(0);
+    node.run("baseline refresh part").exits(0).says("2 waived");
+    assert!(!node.run("run --main --out main").exits(0).mentions("can be removed"));
+    node.run("baseline refresh main").exits(0).says("20 waived");
+    node.run_with(&[("FAKE_SLOW", "c30-W=1.21")], "run Gamma").exits(1).says("can be removed");
+}
+
+#[test]
+fn a_card_that_is_unusually_fast_lowers_no_level() {
+    let node = Node::new();
+    node.set("GPUS", "2");
+    node.run("baseline record").exits(0);
+    node.run_with(&[("FAKE_SLOW", "gpu1=0.9")], "run --main --out lucky").exits(0).says("aside");
+    node.run("baseline refresh lucky").exits(0).says("0 improved");
+    node.run("run --main").exits(0);
 }

@@ -64,6 +64,17 @@ fn merge_writes_nothing_until_conflicts_and_damage_are_settled() {
 }
 
 #[test]
+fn a_perf_db_is_not_taken_for_what_it_is_not() {
+    let sandbox = Sandbox::new();
+    let row = "2x11x8x8x1x1x1x1x7x1x0x0x0x1x1x0x1x1x0x0x1xNCHWxFP32xF=A:1\n";
+    sandbox.write("a.db.txt", row.repeat(2));
+    sandbox.run("db convert a.db.txt --to a.db").exits(0).says("left out 1 line with a repeated key");
+    sandbox.run("db convert a.db.txt --to a.db.txt.xz").exits(2).says(".bz2 or .gz");
+    sandbox.run("db convert a.db.txt --to a.HIP.fdb.txt").exits(2).says("a find-db's name");
+    sandbox.run("db diff a.db.txt a.db --fail-on slower").exits(2).says("has no times");
+}
+
+#[test]
 #[ignore = "needs RIG_DATA"]
 fn diff_reproduces_two_real_releases() {
     let cases = [

@@ -122,7 +122,7 @@ fn any_signal_ends_the_drivers_and_resume_repeats_only_the_launch_in_flight() {
         }
         node.run("baseline refresh r").exits(2).says("incomplete");
         node.set("FAULT", "");
-        node.run("run Alpha --resume --out r").exits(2).says("other suites");
+        node.run("run Alpha --resume --out r").exits(2).says("set of suites");
         node.run("run --resume --out r").exits(0);
         assert_eq!((node.launches().len(), &node.report("r")["launches"]), (SHAPES + 1, &SHAPES.into()));
     }
@@ -154,4 +154,22 @@ fn a_full_disk_leaves_the_baseline_as_it_was() {
     Ran::of(command.env("LLVM_PROFILE_FILE", "/dev/null")).exits(3).says("cannot write it");
     assert_eq!(node.read(BASELINE), before);
     assert_eq!(std::fs::read_dir(node.path("baselines/gfx90a_110")).unwrap().count(), 1);
+}
+
+#[test]
+fn resuming_needs_the_same_run_and_gives_mended_gpus_another_try() {
+    let node = Node::with_baseline();
+    node.run_with(&[("FAKE_FAULT", "=crash")], "run --commit aaa --out r").exits(3);
+    node.run("compare r r").exits(2).says("unfinished");
+    for (other, what) in [
+        ("--commit bbb", "commit"),
+        ("--threshold 90", "threshold"),
+        ("--no-compare", "kind of comparison"),
+        ("--iterations 50", "--iterations"),
+    ] {
+        node.run(&format!("run --commit aaa --out r --resume {other}")).exits(2).says(what);
+    }
+    node.run("run --commit aaa --out r --resume").exits(0);
+    node.run("run --commit aaa --out r --resume").exits(0).says("had already finished");
+    node.run("run --commit aaa --out r --resume --verify").exits(2).says("no --verify");
 }

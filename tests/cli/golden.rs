@@ -107,7 +107,61 @@ fn the_baseline_follows_promotions_and_rollbacks_on_any_node() {
     other.run("golden rollback none").exits(0);
     assert_eq!(other.passing_times(), [1.0; 6]);
     other.run("golden list").exits(0).says("rollback to 1").says("it hangs");
+    let fresh = Lab::new(WINNER);
+    other.copy_baselines_to(&fresh);
+    fresh.run("golden rollback 1").exits(0).says("golden 5");
     other.run("golden rollback 9").exits(2).says("golden 9");
+}
+
+#[test]
+fn a_promotion_that_repairs_a_regression_leaves_main_green() {
+    let lab = Lab::new("");
+    lab.run("baseline record --runs 3").exits(0);
+    lab.solvers("11-8 Old 1 1.5 -, 11-8 New 0.1 1 -");
+    lab.run("run --main --out red").exits(1);
+    lab.run("baseline refresh red").exits(1);
+    lab.promote("repair");
+    lab.run("run --main").exits(0);
+}
+
+#[test]
+fn a_rollback_forgets_the_levels_that_it_cannot_know() {
+    let lab = Lab::new(WINNER);
+    lab.promote("first");
+    lab.solvers("11-8 New 0.1 0.3 -");
+    lab.run("baseline record --runs 3").exits(0);
+    // One solver has improved since it was promoted, and the key that only golden had is without a ranking.
+    lab.run("golden rollback none").exits(0).says("2 problems left the baseline");
+    lab.run("run --main").exits(0);
+}
+
+#[test]
+fn a_promotion_is_judged_without_the_variables_of_its_search() {
+    let lab = Lab::new("");
+    let only = "--env MIOPEN_DEBUG_FIND_ONLY_SOLVER=New";
+    lab.run(&format!("tune --label narrow --missing {only}")).exits(0);
+    lab.run(&format!("golden promote narrow {only}")).exits(0).says("is not set while judging").says("(slower)");
+    assert!(lab.versions().is_empty());
+}
+
+#[test]
+fn a_promotion_that_measured_nothing_is_not_green() {
+    let lab = Lab::new(WINNER);
+    lab.run("tune --label first").exits(0);
+    lab.solvers("- Old 1 1 - crash");
+    lab.run("golden promote first").exits(3).says("nothing could be timed");
+    lab.run("tune --label second --retries 0").exits(1);
+    lab.run("golden promote second").exits(1).says("has no result");
+}
+
+#[test]
+fn one_gpus_versions_are_never_taken_for_anothers() {
+    let (lab, other) = (Lab::new(WINNER), Lab::with(104, "", WINNER));
+    lab.promote("first");
+    lab.copy_baselines_to(&other);
+    other.run("golden rollback none").exits(2).says("gfx90a_104 has no golden version");
+    other.run("golden export --to db --target gfx90a_11").exits(2).says("neither a golden version nor");
+    assert!(!other.run("golden list mysql://perf:secret@db/perf").exits(2).says("perf:***@").mentions("secret"));
 }
 
 #[test]
@@ -131,7 +185,7 @@ fn an_import_is_a_starting_version_that_needs_no_gpu() {
     assert_eq!(desk.read("again/gfx90a6e.HIP.fdb.txt"), shipped);
 
     lab.run("baseline record --runs 3").exits(0);
-    lab.run(&format!("golden import {}", desk.path("again").display())).exits(0).says("1 problems leave the baseline");
+    lab.run(&format!("golden import {}", desk.path("again").display())).exits(0).says("1 problem left the baseline");
     lab.promote("first");
     assert_eq!(first_solvers(&lab.export("")[0]), ["New", "Old", "Old", "Old", "Old", "Old", "Old"]);
     lab.run("run").exits(0);

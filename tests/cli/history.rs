@@ -90,6 +90,15 @@ fn runs_are_chosen_by_target_day_and_commit() {
 }
 
 #[test]
+fn experiments_can_be_left_out() {
+    let sandbox = stored(20, step_and_drift, |day, run| {
+        run["environment"]["env"] = Vec::from_iter((day >= 12).then_some("A=1")).into();
+    });
+    sandbox.run("history --same-env").exits(0).says("12 runs");
+    sandbox.run("history --same-env --env A=1").exits(0).says("8 runs");
+}
+
+#[test]
 fn timing_an_old_commit_later_narrows_the_range() {
     let late = |day, run: &mut Value| {
         run["environment"]["started"] = (1_800_000_000 + if day == 11 { 99 } else { day }).into()

@@ -20,12 +20,14 @@ fn logs_become_a_suite_with_a_line_for_each_layer() {
     let sandbox = Sandbox::new();
     sandbox.write("a.log", format!("{}epoch 1\n{}", CALL.replace("Cmd", "CmdFind"), CALL.repeat(4)));
     sandbox.write("b.log", CALL.repeat(2) + &CALL.replace(" conv -n", " pool -n"));
-    let ran = sandbox.run("import a.log b.log --to suites/Net.txt").exits(0).says("1 problems in 6 calls");
+    let ran = sandbox.run("import a.log b.log --to suites/Net.txt").exits(0).says("1 problem in 6 calls");
     ran.says("a.log:1: a search").says("b.log:3: `pool` is not an operation");
     assert_eq!(commands(&sandbox.read("suites/Net.txt")).len(), 6);
     let summary = sandbox.run("import a.log b.log --to suites/Net.txt --steps 2 --format json").exits(0).json();
     assert_eq!((&summary["problems"][0]["count"], &summary["unused"][1]["line"]), (&3.into(), &3.into()));
     assert_eq!(commands(&sandbox.read("suites/Net.txt")).len(), 3);
+    sandbox.write("bare.txt", "MIOpenDriver conv -n 1 -F 1\nconv -n 2 -F 1\nconv layers are slow\n");
+    sandbox.run("import bare.txt --to suites/Bare.txt").exits(0).says("2 problems in 2 calls");
 }
 
 #[test]

@@ -82,6 +82,9 @@ fn every_link_between_the_pages_leads_somewhere() {
     };
     for page in pages.filter(|page| page.extension().is_some_and(|ending| ending == "md")) {
         for link in fs::read_to_string(&page).unwrap().split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+            if link.starts_with("https:") {
+                continue;
+            }
             let (file, section) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             assert!(target.exists(), "{page:?}: {link}");

@@ -264,3 +264,56 @@ fn an_unknown_card_is_named_and_its_quirks_fail_nothing() {
     node.run_with(&[("FAKE_NODE", "b")], "run").exits(0).says("unknown card").says("GPU-b0");
     node.run_with(&[("FAKE_NODE", "b"), ("FAKE_SLOW", "c12-F=1.2")], "run").exits(1);
 }
+
+#[test]
+fn a_paired_run_blames_the_build_that_fails() {
+    let node = Node::new();
+    node.install("old", "");
+    node.write("old/etc/FAKE_FAULT", "=crash");
+    node.run("run Gamma --against old --fail-fast").exits(4).says("in the reference build");
+    node.write("old/etc/FAKE_FAULT", "c30-F=crash");
+    node.run("run Gamma --against old").exits(0).says("1 problem inconclusive");
+    node.write("old/etc/FAKE_FAULT", "");
+    node.set("FAULT", "=crash");
+    node.run("run Gamma --against old --fail-fast").exits(1);
+}
+
+#[test]
+fn a_flag_for_the_install_beats_a_key_for_the_driver() {
+    let node = Node::new();
+    node.install("old", "");
+    node.set("SLOW", "=1.5");
+    node.write("miogate.toml", "driver = 'old/bin/MIOpenDriver'");
+    node.run_with(&[("MIOGATE_NO_COMPARE", "0")], "run Gamma --against old").exits(0).says("a build with itself");
+    node.run("run Gamma --rocm rocm --against old").exits(1);
+}
+
+#[test]
+fn a_merge_takes_only_shards_that_were_judged_alike_and_leaves_no_stale_verdict() {
+    let node = Node::with_baseline();
+    node.run("run --partition 1/2 --out s1").exits(0);
+    node.run_with(&[("FAKE_FAULT", "=crash")], "run --partition 2/2 --out broken").exits(3);
+    node.run("run --partition 2/2 --out s2").exits(0);
+    node.run("report s1 broken").exits(3);
+    for shards in ["s1 broken s2", "s2 s1"] {
+        node.run(&format!("report {shards} --out merged")).exits(0);
+    }
+    assert_eq!(node.run("store list --format json").exits(0).json()["runs"].as_array().unwrap().len(), 1);
+    for (option, what) in [("--no-compare", "kind of comparison"), ("--threshold 50", "threshold")] {
+        node.run(&format!("run --partition 2/2 --out s2 {option}")).exits(0);
+        node.run("report s1 s2 --out merged").exits(2).says(what);
+        assert!(!node.path("merged/summary.md").exists());
+    }
+}
+
+#[test]
+fn no_folder_of_the_users_is_taken_for_a_runs() {
+    let node = Node::with_baseline();
+    node.write("db/mine", "kept");
+    node.run("run --out .").exits(2).says("db is not a run's");
+    node.run("run Gamma --out shards/a").exits(0);
+    node.run("report shards/a --out .").exits(2).says("not a merged run's");
+    node.run("run Beta --out other").exits(0);
+    node.run("compare shards/a shards/a --out other").exits(2).says("holds another run");
+    assert_eq!(node.read("db/mine"), "kept");
+}

@@ -115,6 +115,13 @@ fn a_task_without_a_result_leaves_no_verdict_and_is_all_that_resuming_runs() {
 }
 
 #[test]
+fn tasks_that_ran_out_of_time_are_resumed_with_more() {
+    let node = submitter();
+    submit(&node, &[], "run --slurm --out run --time-limit 0.000001").exits(4).says("--resume");
+    submit(&node, &[], "run --slurm --out run --resume").exits(0).says("3 passed");
+}
+
+#[test]
 fn a_task_that_is_run_again_cannot_reroll_its_verdict() {
     let node = submitter();
     node.set("SLOW", "c30-F=1.5");

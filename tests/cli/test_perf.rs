@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::fake::{Node, key};
 use crate::reports::synthetic;
 use crate::support::{Sandbox, data, rig};
 
@@ -85,6 +86,28 @@ fn runs_are_compared_by_folder_or_by_stored_id() {
     sandbox.run("compare 0 day001").exits(2).says("no such file or folder, and there is no store");
     sandbox.run("store add 0 1").exits(0);
     sandbox.run("compare day001 day000").exits(0).says("1 improved");
+}
+
+#[test]
+fn a_stage_that_failed_is_not_hidden_by_the_others() {
+    let sandbox = with_old_results();
+    sandbox.write("old/Twin.txt", sandbox.read("old/Net.txt"));
+    sandbox.write("old/Other.txt", results((13..=24).map(|channels| (channels, 1.0))));
+    sandbox.write("new/Net.txt", sandbox.read("old/Net.txt"));
+    sandbox.run("compare old new").exits(4).says("only the old results have Other, Twin");
+    sandbox.write("new/Twin.txt", sandbox.read("old/Net.txt").replace(",7.000000,", ",,"));
+    sandbox.run("compare old new").exits(1).says("1 failed to run");
+}
+
+#[test]
+fn a_timing_that_fails_leaves_no_earlier_result_behind() {
+    let node = Node::new();
+    node.write("models/Net.txt", "MIOpenDriver conv -n 1 -c 9 \\\n -H 8 -W 8 -k 7 -y 1 -x 1 -F 1\n");
+    let time = "test-perf --filename Net.txt --suites models";
+    node.run(time).exits(0);
+    assert!(node.read("perf_results/Net.txt").contains(&format!(",Stored,{}", key(9, 'F'))));
+    node.run_with(&[("FAKE_GPUS", "0")], time).exits(3);
+    assert!(!node.path("perf_results/Net.txt").exists());
 }
 
 #[test]

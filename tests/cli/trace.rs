@@ -21,6 +21,9 @@ fn a_report_joins_the_kernels_and_copies_of_a_capture() {
     assert_eq!(fields.map(|field| report[field].as_f64().unwrap()), [4.0, 3.0, 1.0, 2.0, 0.0, 1.0]);
     assert_eq!((&report["schema"], &report["kernels"][0]["count"]), (&1.into(), &1.into()));
     assert!(!sandbox.run("trace report k.csv").exits(0).says("gemm(int, ").mentions("\u{1b}"));
+    sandbox.write("late.csv", kernel_table(&[("gemm", 8_000_000_000_000, 8_000_000_000_001)]));
+    sandbox.run("trace report k.csv late.csv").exits(2).says("over an hour apart");
+    sandbox.run("trace report k.csv c.csv k.csv").exits(2).says("repeats");
 }
 
 #[test]

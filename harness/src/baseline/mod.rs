@@ -67,15 +67,20 @@ pub struct Sample {
 }
 
 /// Why levels were moved.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
     /// Seconds since 1970.
     pub time: i64,
-    /// `accept`, `waiver`, `improvement`, `promotion` or `rollback`.
+    /// `accept`, `waiver`, `improvement`, `promotion`, `rollback`, `import` or `restart`.
     pub kind: String,
     pub reason: String,
     pub problems: usize,
+    /// For a waiver, the suites that it is spent for.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub suites: BTreeSet<String>,
 }
+
+const RESTART: &str = "restart";
 
 /// One problem's times in one run.
 #[derive(Clone, Debug, PartialEq)]
@@ -147,9 +152,24 @@ impl Baseline {
         self.runs.values().any(|run| run.id == id)
     }
 
-    /// Whether a refresh has already taken the slowdown that this waiver is for.
-    pub fn has_spent(&self, waiver: &str) -> bool {
-        self.decisions.iter().any(|decision| decision.kind == "waiver" && decision.reason == waiver)
+    /// Whether a refresh of one of these suites has already taken the slowdown that this waiver is for.
+    pub fn has_spent(&self, waiver: &str, suites: &[&str]) -> bool {
+        let mut own = self.decisions.iter().filter(|decision| decision.kind == "waiver" && decision.reason == waiver);
+        own.any(|decision| suites.iter().any(|suite| decision.suites.contains(*suite)))
+    }
+
+    /// Forgets all but the problems to `keep`, for a recording that began at `time`.
+    pub fn restart(&mut self, keep: impl Fn(&Problem) -> bool, time: i64) {
+        let before = self.problems.len();
+        self.problems.retain(|problem, _| keep(problem));
+        let problems = before - self.problems.len();
+        if self.problems.is_empty() {
+            // A waiver that is still in the settings must stay spent.
+            let decisions = std::mem::take(&mut self.decisions).into_iter().filter(|it| it.kind == "waiver").collect();
+            *self = Self { decisions, ..Self::new(&self.target) };
+        }
+        let reason = "recorded afresh".to_owned();
+        self.decisions.push(Decision { time, kind: RESTART.to_owned(), reason, problems, ..Decision::default() });
     }
 
     /// The distinct sets of cards that its samples came from.
@@ -213,22 +233,33 @@ impl Baseline {
         self.runs.retain(|run, _| used.contains(run) || run.saturating_add(REMEMBERED) > number);
     }
 
-    /// Multiplies the levels of the problems that it holds, pins included, and records why.
-    /// Each move is a problem, its new time over its old one, and its solver from now on.
-    pub fn move_levels(&mut self, moves: impl IntoIterator<Item = (Problem, f64, Option<String>)>, mut why: Decision) {
+    /// Moves the levels of the problems that it holds, pins included, and records why.
+    pub fn move_levels(&mut self, moves: impl IntoIterator<Item = Move>, mut why: Decision) {
         why.problems = 0;
-        for (problem, factor, solver) in moves {
+        for Move { problem, factor, floor_ms, solver } in moves {
             if let Some(record) = self.problems.get_mut(&problem) {
-                let (pin, on_main) = (record.pinned_ms, record.on_main_ms);
+                let (pin, on_main) = (record.pinned_ms, record.on_main_ms.map(|ms| rounded(ms * factor)));
+                let factor = factor.max((floor_ms / record.level_ms()).min(1.0));
                 record.move_to(record.level_ms() * factor);
-                (record.pinned_ms, record.on_main_ms) =
-                    (pin.map(|ms| rounded(ms * factor)), on_main.map(|ms| rounded(ms * factor)));
+                record.pinned_ms = pin.map(|ms| rounded(ms * factor));
+                record.on_main_ms = on_main.filter(|&ms| ms > record.judged_ms());
                 record.solver = solver.or(record.solver.take());
                 why.problems += 1;
             }
         }
         self.decisions.push(why);
     }
+}
+
+/// What another golden version does to one problem.
+#[derive(Clone, Debug)]
+pub struct Move {
+    pub problem: Problem,
+    /// Its new time over its old one.
+    pub factor: f64,
+    /// A gain does not take the level below this. Part of it may only have undone a regression.
+    pub floor_ms: f64,
+    pub solver: Option<String>,
 }
 
 fn cards_of(run: &Environment) -> BTreeSet<&str> {

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Baseline, Decision, Measured, Stage, rounded};
+use super::{Baseline, Decision, Measured, RESTART, Stage, rounded};
 use crate::error::{Error, Result};
 use crate::outcome::Environment;
 use crate::problem::Problem;
@@ -90,7 +90,17 @@ impl Baseline {
             ..Refreshed::default()
         };
         if done.already_held && accept.is_none() {
-            return Ok(done);
+            return Ok(Refreshed { red: self.still_red(shards), ..done });
+        }
+        let is_newest = |shard: &Evidence| self.newest_run().is_some_and(|newest| newest.id == shard.run.id);
+        if done.already_held && !shards.iter().any(is_newest) {
+            return Err(Error::input("a newer run has been refreshed since this one").help("accept main's newest run"));
+        }
+        if self.problems.is_empty()
+            && shards.iter().flat_map(|it| &it.problems).any(|it| it.finding == Finding::Regressed)
+        {
+            return Err(Error::input("the run regressed against a baseline that is not here")
+                .help("name that baseline's folder with --baselines"));
         }
         shards.iter().try_for_each(|shard| self.admit(&shard.run, superseded))?;
         if !self.problems.is_empty() {
@@ -105,7 +115,7 @@ impl Baseline {
             let whole = self.refresh_suites(shard, accept.map(|(chosen, _)| chosen), &mut done);
             let mut sampled = Vec::new();
             for (judged, whole) in shard.problems.iter().zip(whole) {
-                let step = self.step_for(judged, whole);
+                let step = self.step_for(judged, whole, &shard.run);
                 let why = match &step {
                     Step::Move(_, Why::Improvement) => Some(("improvement", "confirmed on main".to_owned())),
                     Step::Move(_, Why::Waiver) => judged.waiver.clone().map(|waiver| ("waiver", waiver)),
@@ -119,14 +129,25 @@ impl Baseline {
             }
             self.add_run(&shard.run, sampled);
         }
+        let suites = || shards.iter().flat_map(|shard| &shard.suites).map(|suite| suite.name.clone());
         let decisions = moved.into_iter().map(|((kind, reason), problems)| Decision {
             time: now,
+            suites: suites().filter(|_| kind == "waiver").collect(),
             kind: kind.to_owned(),
             reason,
             problems,
         });
         self.decisions.extend(decisions);
         Ok(done)
+    }
+
+    /// Those of the run's regressions that are still on main.
+    fn still_red(&self, shards: &[Evidence]) -> BTreeSet<String> {
+        let is_marked = |problem: &&Problem| self.problems.get(problem).is_some_and(|it| it.on_main_ms.is_some());
+        let regressed = shards.iter().flat_map(|shard| &shard.problems).filter(|it| it.finding == Finding::Regressed);
+        let suites = shards.iter().flat_map(|shard| &shard.suites).filter(|it| it.finding == Finding::Regressed);
+        let suites = suites.map(|suite| suite.name.clone()).filter(|name| self.suites_on_main.contains_key(name));
+        regressed.map(|judged| &judged.measured.problem).filter(is_marked).map(Problem::label).chain(suites).collect()
     }
 
     fn admit(&self, run: &Environment, superseded: bool) -> Result<()> {
@@ -136,7 +157,14 @@ impl Baseline {
             return Err(Error::input(format!(
                 "the run used golden version {theirs}, and the baseline has moved on to {ours}"
             ))
-            .help("run again with the newest baseline and without --golden"));
+            .help("refresh with a run that started after the last promotion, and has no --golden"));
+        }
+        if let Some(option) = run.launched_unlike(self.newest_run().unwrap_or(&Environment::default())) {
+            return Err(Error::input(format!("the run was made with {option} settings that are not the baseline's"))
+                .help("the baseline holds only what main always does; run as it was recorded, or record it with --restart"));
+        }
+        if self.decisions.iter().any(|decision| decision.kind == RESTART && decision.time > run.started) {
+            return Err(Error::input("the run is older than the baseline's fresh start").help("run again"));
         }
         let newer = |held: &&Environment| {
             held.commit != run.commit && held.commit_time > run.commit_time && run.commit_time.is_some()
@@ -176,11 +204,13 @@ impl Baseline {
                     .fold(0.0, |excess, judged| excess + judged.ms - judged.baseline_ms * judged.threshold.powf(0.4))
                     > 0.0;
             let slower = matches!(suite.finding, Finding::Regressed | Finding::Waived) && spread_out;
+            let unfixed = shard.run.threshold.is_some()
+                && self.suites_on_main.get(&suite.name).is_some_and(|&slow| suite.factor.powi(2) > slow);
             let stays_red = slower && suite.finding == Finding::Regressed && !accepted;
             if stays_red {
                 self.suites_on_main.insert(suite.name.clone(), rounded(suite.factor));
                 done.red.insert(suite.name.clone());
-            } else if suite.finding != Finding::Uncompared {
+            } else if suite.finding != Finding::Uncompared && (slower || !unfixed) {
                 self.suites_on_main.remove(&suite.name);
             }
             for &member in &suite.members {
@@ -194,18 +224,25 @@ impl Baseline {
         implied
     }
 
-    fn step_for(&self, judged: &Judged, implied: Implied) -> Step {
+    fn step_for(&self, judged: &Judged, implied: Implied, run: &Environment) -> Step {
         let Some(record) = self.problems.get(&judged.measured.problem) else {
             return if judged.finding == Finding::Broken { Step::Red(None) } else { Step::Adopt };
         };
         let level = record.judged_ms();
         let near = |ms: f64| (ms / level).ln().abs() < judged.threshold.ln() / 2.0;
         let why = if implied.chosen { Some(Why::Accepted) } else { judged.waiver.as_ref().map(|_| Why::Waiver) };
+        let looks_level =
+            || judged.measured.times.iter().any(|&(_, ms)| (ms / level).ln().abs() < judged.threshold.ln());
+        // A --threshold can be wide enough to pass what is on main, which does not mean that it is fixed.
+        let unfixed = run.threshold.is_some() && record.on_main_ms.is_some_and(|slow| judged.ms.powi(2) > slow * level);
         match (judged.finding, implied.shared_factor.zip(why)) {
             (Finding::Broken, _) => Step::Red(None),
-            (Finding::Uncompared, _) if record.pinned_ms.is_some() => Step::Unjudged,
+            (Finding::Uncompared, _) if record.pinned_ms.is_some() || !looks_level() => Step::Unjudged,
             (Finding::Uncompared, _) => Step::Sample,
             (Finding::Regressed | Finding::Waived | Finding::Improved, _) if near(judged.ms) => Step::Sample,
+            // The level has moved since the run was judged.
+            (Finding::Improved, _) if !near(judged.baseline_ms) => Step::Unjudged,
+            (Finding::Regressed | Finding::Waived, _) if judged.ms < level => Step::Unjudged,
             (Finding::Improved, _) => Step::Move(judged.ms, Why::Improvement),
             (Finding::Waived, _) => Step::Move(judged.ms, Why::Waiver),
             (Finding::Regressed, _) if implied.chosen => Step::Move(judged.ms, Why::Accepted),
@@ -218,7 +255,7 @@ impl Baseline {
             {
                 Step::Red(Some(judged.ms))
             }
-            (Finding::Unchanged, None) if implied.held_back => Step::Hold,
+            (Finding::Unchanged, None) if implied.held_back || unfixed => Step::Hold,
             (Finding::Unchanged, None) if near(judged.baseline_ms) => Step::Sample,
             (Finding::Unchanged, None) => Step::Unjudged,
         }

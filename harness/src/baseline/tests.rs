@@ -18,6 +18,10 @@ fn add(baseline: &mut Baseline, card: &str, times: impl IntoIterator<Item = f64>
     baseline.add_run(&run, times.into_iter().zip(1..).map(measured));
 }
 
+fn moved(factor: f64, floor_ms: f64) -> Move {
+    Move { problem: problem(1), factor, floor_ms, solver: None }
+}
+
 fn text_of(baseline: &Baseline) -> String {
     let mut bytes = Vec::new();
     baseline.write_csv(&mut bytes).unwrap();
@@ -30,8 +34,8 @@ fn random_baseline(random: &mut Rng) -> Baseline {
         let times: Vec<f64> = (0..random.usize(1..5)).map(|_| 1e-3 + random.f64()).collect();
         add(&mut baseline, ["a", "b,\"\n;"][random.usize(..2)], times);
     }
-    let why = Decision { time: 1, kind: "accept".into(), reason: "=1+1,\r\n\"é\"".into(), problems: 0 };
-    baseline.move_levels([(problem(1), 0.5 + random.f64(), None)], why);
+    let why = Decision { time: 1, kind: "accept".into(), reason: "=1+1,\r\n\"é\"".into(), ..Decision::default() };
+    baseline.move_levels([moved(0.5 + random.f64(), 0.0)], why);
     baseline.tuned.find.insert("1-2-3".into(), "A<1,2>:1,0,B;C:2".into());
     baseline.suites_on_main.insert("@suite".into(), 1.03);
     baseline
@@ -74,10 +78,17 @@ fn the_window_rolls_keeps_a_rare_node_and_leaves_the_pin() {
 fn moving_a_level_keeps_the_raw_samples() {
     let mut baseline = Baseline::new("gfx90a_110");
     (0..10).for_each(|_| add(&mut baseline, "a", [2.0]));
-    baseline.move_levels(
-        [(problem(1), 0.5, None)],
-        Decision { time: 0, kind: "promotion".into(), reason: String::new(), problems: 0 },
-    );
+    baseline.move_levels([moved(0.5, 0.9)], Decision::default());
     let record = &baseline.problems[&problem(1)];
     assert_eq!((record.samples[0].ms, record.level_ms(), record.pinned_ms), (2.0, 1.0, Some(1.0)));
+}
+
+#[test]
+fn a_gain_that_undoes_a_regression_does_not_lower_the_level() {
+    let mut baseline = Baseline::new("gfx90a_110");
+    (0..10).for_each(|_| add(&mut baseline, "a", [1.0]));
+    baseline.problems.values_mut().for_each(|record| record.on_main_ms = Some(2.0));
+    baseline.move_levels([moved(0.6, 1.18)], Decision::default());
+    let record = &baseline.problems[&problem(1)];
+    assert_eq!((record.judged_ms(), record.on_main_ms), (1.0, Some(1.2)));
 }

@@ -14,10 +14,12 @@ use super::shared::Shared;
 use super::{out, publish};
 use crate::baseline::{Baseline, Chosen, Refreshed, WINDOW};
 use crate::error::{Error, Exit, Result};
+use crate::outcome::{ProblemResult, Report, Status};
+use crate::policy;
 use crate::run::baselines::{self, Recording};
 use crate::run::catalogue::Shelf;
 use crate::run::{Machine, Reference, Request};
-use crate::words::day;
+use crate::words::{count, day};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -70,7 +72,7 @@ struct Record {
     /// How many times to time every shape
     #[arg(long, value_name = "N", default_value_t = WINDOW as u16, value_parser = clap::value_parser!(u16).range(1..=1000))]
     runs: u16,
-    /// Replace the target's baseline, once the new one is complete
+    /// Replace what the baseline has of the selected suites, once the new times are complete
     #[arg(long)]
     restart: bool,
     #[command(flatten)]
@@ -87,7 +89,8 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
             Err(Error::input("the reason is empty").help("say why the slowdown is deliberate"))
         }
         Action::Accept { runs, only, reason } => {
-            let chosen = |name: &str| only.is_empty() || only.iter().any(|filter| name.contains(filter));
+            let chosen =
+                |name: &str| only.is_empty() || only.iter().any(|filter| policy::matches(&format!("*{filter}*"), name));
             refresh(&runs, Some((&chosen, &reason)), shared)
         }
         Action::Import(args) => import::main(args, shared),
@@ -100,7 +103,6 @@ fn record(args: &Record, shared: &Shared) -> Result<Exit> {
     let machine = Machine::find(&shared.setup())?;
     let selection = args.select.apply(&catalogue, machine.driver.is_cpu);
     select::require_some(&selection)?;
-    // Starting afresh is also the way out of a damaged file.
     let old = baselines::load(&shared.baselines, &machine.target)
         .or_else(|error| if args.restart { Ok(None) } else { Err(error) })?;
     let golden = options::golden(shared, &machine, old.as_ref())?;
@@ -120,18 +122,41 @@ fn record(args: &Record, shared: &Shared) -> Result<Exit> {
     };
     let mut progress = Progress::new();
     let kind = if args.restart { Recording::Restart } else { Recording::Add };
-    let finished = baselines::record(&shared.baselines, &request, kind, &mut |event| progress.show(event))?;
+    let (mut finished, written) =
+        baselines::record(&shared.baselines, &request, kind, &mut |event| progress.show(event))?;
     drop(progress);
-    let (report, written) = (&finished.report, finished.tally.is_complete());
-    let path = baselines::path(&shared.baselines, &machine.target);
+    let (report, path) = (&mut finished.report, baselines::path(&shared.baselines, &machine.target));
     let problems = report.problems.iter().filter(|problem| problem.samples > 0).count();
+    if report.status == Status::Green {
+        report.headline = format!("Recorded {}, without judging", count(problems, "problem"));
+    }
+    let shift = request.baseline.and_then(|old| shift_from(old, report));
+    if let Some(shift) = shift.filter(|shift| written && shift.abs() > shared.policy.of_target(&report.target).log()) {
+        out::warn(format_args!(
+            "these times are {:+.1}% from those that the baseline had, and the mix blunts the gate\n  \
+             help: record again with --restart",
+            100.0 * shift.exp_m1()
+        ));
+    }
     Ok(publish::publish(report, &finished.folder, None, || match written {
         _ if shared.json() => out::fields(
             json!({"target": report.target, "path": path, "written": written, "runs": args.runs, "problems": problems}),
         ),
-        true => out::say(format_args!("recorded {} runs of {problems} problems in {}", args.runs, path.display())),
+        true => out::say(format_args!(
+            "recorded {} of {} in {}",
+            count(args.runs.into(), "run"),
+            count(problems, "problem"),
+            path.display()
+        )),
         false => out::say(format_args!("{} is unchanged", path.display())),
     }))
+}
+
+/// The typical logarithm of a recording's times over the baseline's.
+fn shift_from(old: &Baseline, report: &Report) -> Option<f64> {
+    let shift = |new: &ProblemResult| Some((new.ms? / old.problems.get(&new.command)?.level_ms()).ln());
+    let mut shifts: Vec<f64> = report.problems.iter().filter_map(shift).collect();
+    (!shifts.is_empty()).then(|| crate::gate::median(&mut shifts))
 }
 
 fn refresh(runs: &[PathBuf], accept: Option<(Chosen, &str)>, shared: &Shared) -> Result<Exit> {
@@ -153,7 +178,7 @@ fn refresh(runs: &[PathBuf], accept: Option<(Chosen, &str)>, shared: &Shared) ->
         ));
     }
     if accept.is_some() && accepted == 0 {
-        out::warn("nothing was accepted: the run has no slowdown left that --only matches");
+        out::warn("nothing was accepted: the run has no slowdown left, or none that --only matches");
     }
     if red.is_empty() {
         return Ok(Exit::Success);
@@ -161,8 +186,10 @@ fn refresh(runs: &[PathBuf], accept: Option<(Chosen, &str)>, shared: &Shared) ->
     let named: Vec<&str> =
         red.iter().map(String::as_str).take(MOST_NAMED).chain((red.len() > MOST_NAMED).then_some("...")).collect();
     let stays = format!("main stays red for {} problems and suites:\n  {}", red.len(), named.join("\n  "));
-    Err(Error::refused(stays)
-        .help("the rest is refreshed; fix these, or take them with `miogate baseline accept RUN --reason TEXT`"))
+    Err(Error::refused(stays).help(
+        "the rest is refreshed. Fix these, or take a slowdown with `miogate baseline accept RUN --reason TEXT`; \
+               a problem that the driver fails on can only be fixed or taken out of its suites",
+    ))
 }
 
 fn show(shared: &Shared) -> Result<Exit> {
@@ -172,9 +199,12 @@ fn show(shared: &Shared) -> Result<Exit> {
         .filter_map(|target| baselines::load(&shared.baselines, target).transpose())
         .collect::<Result<_>>()?;
     if found.is_empty() {
-        return Err(Error::input("there is no baseline here")
-            .in_file(&shared.baselines)
-            .help("start one with `miogate baseline record`"));
+        return Err(Error::input(format!(
+            "there is no baseline for {} here",
+            shared.target.as_deref().unwrap_or("any target")
+        ))
+        .in_file(&shared.baselines)
+        .help("start one with `miogate baseline record`"));
     }
     let catalogue = shared.catalogue(Shelf::Suites).ok();
     let listed: Option<BTreeSet<_>> = catalogue
@@ -229,15 +259,18 @@ fn show_story(baseline: &Baseline, on_main: &[String]) {
     out::say(format_args!("  golden    {}", baseline.golden.map_or("none".to_owned(), |version| version.to_string())));
     if let Some(run) = baseline.newest_run() {
         let commit = run.commit.as_ref().map_or(String::new(), |commit| format!(", commit {commit}"));
-        out::say(format_args!("  newest    {} on {}, MIOpen {}{commit}", day(run.started), run.host, run.miopen));
+        match run.started {
+            0 => out::say(format_args!("  newest    from {}", run.driver)),
+            time => out::say(format_args!("  newest    {} on {}, MIOpen {}{commit}", day(time), run.host, run.miopen)),
+        }
     }
     on_main.iter().for_each(|name| out::say(format_args!("  on main   {name}")));
     for decision in &baseline.decisions {
         out::say(format_args!(
-            "  {:<9} {}, {} problems: {}",
+            "  {:<9} {}, {}: {}",
             decision.kind,
             day(decision.time),
-            decision.problems,
+            count(decision.problems, "problem"),
             decision.reason
         ));
     }

@@ -10,6 +10,7 @@ use super::shared::Shared;
 use crate::error::{Error, Exit, Result};
 use crate::run::catalogue::{self, Shelf};
 use crate::suite::{self, Finding, Layer, Severity, Suite};
+use crate::words::count;
 
 /// Validate and lint suite files, without a GPU
 #[derive(Debug, clap::Args)]
@@ -38,6 +39,7 @@ pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
             Err(error) => findings.push(Finding::new(Severity::Error, error)),
         }
     }
+    notes.extend(shared.policy.idle(&suites).into_iter().filter(|_| args.files.is_empty()));
     findings.extend(notes.into_iter().map(|note| Finding::new(Severity::Warning, Error::input(note))));
     let is_bad_line = |finding: &Finding| finding.severity == Severity::Error && finding.line.is_some();
     let bad_lines = findings.iter().filter(|finding| is_bad_line(finding)).count();
@@ -57,11 +59,13 @@ pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
         let problems: HashSet<_> = suites.iter().flat_map(|suite| &suite.layers).map(|layer| &layer.problem).collect();
         let shapes: HashSet<_> = problems.iter().map(|problem| &problem.shape).collect();
         let skipped = if shared.skip_bad_lines { format!(", {bad_lines} bad lines skipped") } else { String::new() };
-        let (suites, problems, shapes, warnings) =
-            (suites.len(), problems.len(), shapes.len(), findings.len() - errors);
-        out::say(format_args!(
-            "{suites} suites, {problems} problems in {shapes} shapes: {errors} errors, {warnings} warnings{skipped}"
-        ));
+        let (suites, problems, shapes, warnings) = (
+            count(suites.len(), "suite"),
+            count(problems.len(), "problem"),
+            count(shapes.len(), "shape"),
+            count(findings.len() - errors, "warning"),
+        );
+        out::say(format_args!("{suites}, {problems} in {shapes}: {}, {warnings}{skipped}", count(errors, "error")));
     }
     Ok(if errors > 0 { Exit::Usage } else { Exit::Success })
 }

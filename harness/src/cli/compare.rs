@@ -69,17 +69,17 @@ pub fn compare(names: [&Path; 2], threshold: Option<Percent>, shared: &Shared) -
 
 fn load(name: &Path, shared: &Shared, notes: &mut Vec<String>) -> Result<Side> {
     if report::is_run(name) || name.extension().is_some_and(|ending| ending == "json") {
-        return report::read(name).map(Side::from);
+        return report::read(name).and_then(Side::try_from).map_err(|error| error.in_file(name));
     }
     if !name.exists() && name.components().count() == 1 && name.extension().is_none() {
         let stored = store::existing(shared).and_then(|store| store.run(&name.to_string_lossy()));
-        return stored.map(Side::from).map_err(|error| {
-            Error { cause: format!("there is no such file or folder, and {}", error.cause), ..error }.in_file(name)
-        });
+        let missing =
+            |error: Error| Error { cause: format!("there is no such file or folder, and {}", error.cause), ..error };
+        return stored.map_err(missing).and_then(Side::try_from).map_err(|error| error.in_file(name));
     }
     let mut files = test_perf::read(name)?;
     notes.extend(files.iter_mut().flat_map(|file| file.notes.drain(..)));
     let mut side = test_perf::side(files);
-    side.environment.id = name.display().to_string();
+    (side.environment.id, side.is_folder) = (name.display().to_string(), name.is_dir());
     Ok(side)
 }

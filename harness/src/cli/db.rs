@@ -91,6 +91,8 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
 
 fn merge(args: &MergeArgs, shared: &Shared) -> Result<Exit> {
     let [first, second] = load_pair([&args.first, &args.second], shared)?;
+    warn_of_repeats(&args.first, &first);
+    warn_of_repeats(&args.second, &second);
     let policy = match args.on_conflict {
         Conflict::Fail => OnConflict::Fail,
         Conflict::First => OnConflict::First,
@@ -118,7 +120,11 @@ fn merge(args: &MergeArgs, shared: &Shared) -> Result<Exit> {
 }
 
 fn convert(args: &ConvertArgs, shared: &Shared) -> Result<Exit> {
-    let database = match load(&args.file, shared)? {
+    let loaded = load(&args.file, shared)?;
+    if args.upgrade || dbfile::sqlite_kind_named(&args.to).is_some() {
+        warn_of_repeats(&args.file, &loaded);
+    }
+    let database = match loaded {
         Database::Text(db) if args.upgrade => Database::Text(db.upgraded().map_err(|error| error.in_file(&args.file))?),
         database => database,
     };
@@ -133,6 +139,16 @@ fn convert(args: &ConvertArgs, shared: &Shared) -> Result<Exit> {
         out::say(format_args!("{path}: a {} of {keys} keys", kind.name()));
     }
     Ok(Exit::Success)
+}
+
+/// For a result that has room for only one line with each key.
+fn warn_of_repeats(path: &Path, database: &Database) {
+    if let Database::Text(db) = database
+        && let repeats @ 1.. = db.rows().count() - db.first_rows().count()
+    {
+        let lines = crate::words::count(repeats, "line");
+        out::warn(format_args!("{}: left out {lines} with a repeated key, which MIOpen does not read", path.display()));
+    }
 }
 
 /// A database without malformed lines. One is an error, unless `--skip-bad-lines` was given.

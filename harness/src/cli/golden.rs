@@ -110,19 +110,17 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// The target that was named, or else the only one with a version, or else this machine's.
+/// The target that was named, or else this machine's GPU, or else the only one with a version.
 fn target(home: &Home, shared: &Shared) -> Result<String> {
     if let Some(target) = &shared.target {
         return Ok(target.clone());
     }
-    let known: BTreeSet<String> = home.versions()?.into_iter().map(|about| about.target).collect();
-    let here = || Machine::find(&shared.setup()).map(|machine| machine.target);
-    match &Vec::from_iter(known)[..] {
-        [] => here(),
-        [only] => Ok(only.clone()),
-        several => here().ok().filter(|target| several.contains(target)).ok_or_else(|| {
-            Error::input(format!("there are versions for {}", several.join(", "))).help("choose one with --target")
-        }),
+    let known = Vec::from_iter(BTreeSet::from_iter(home.versions()?.into_iter().map(|about| about.target)));
+    match (Machine::find(&shared.setup()).map(|machine| machine.target), &known[..]) {
+        (here, []) => here,
+        (Ok(here), _) if !policy::is_cpu(&here) || known.contains(&here) => Ok(here),
+        (_, [only]) => Ok(only.clone()),
+        _ => Err(Error::input(format!("there are versions for {}", known.join(", "))).help("choose one with --target")),
     }
 }
 
@@ -147,10 +145,12 @@ fn installed(target: &str, shared: &Shared) -> Result<Installed> {
 /// Of the names that MIOpen may give the target's files, the one that `folder` uses.
 fn base_in(folder: Option<&Path>, target: &str) -> String {
     let names = if policy::is_cpu(target) { vec!["cpu".to_owned()] } else { gpu::database_names(target) };
-    let files: Vec<_> =
-        folder.into_iter().flat_map(std::fs::read_dir).flatten().flatten().map(|file| file.file_name()).collect();
-    let is_used = |name: &&String| files.iter().any(|file| file.to_string_lossy().starts_with(&format!("{name}.")));
-    names.iter().find(is_used).unwrap_or(&names[0]).clone()
+    names.iter().find(|name| has_files(folder, name)).unwrap_or(&names[0]).clone()
+}
+
+fn has_files(folder: Option<&Path>, base: &str) -> bool {
+    let mut files = folder.into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    files.any(|file| file.file_name().to_string_lossy().starts_with(&format!("{base}.")))
 }
 
 fn list(home: &Home, shared: &Shared) -> Result<()> {
@@ -232,6 +232,10 @@ fn export(home: &Home, to: &Path, form: Option<Form>, shared: &Shared) -> Result
     }
     let base =
         if version.is_some() { golden.about.base.clone() } else { base_in(installed.folder.as_deref(), &target) };
+    if version.is_none() && !has_files(installed.folder.as_deref(), &base) {
+        return Err(Error::input(format!("{target} has neither a golden version nor an installed database"))
+            .help("check --target; `miogate golden list` shows the versions"));
+    }
     let form = form.map(|form| if form == Form::Text { PerfForm::Text } else { PerfForm::Sqlite });
     let ship::Exported { files, kernels, notes } = ship::export(home, &golden, &base, &installed, form, to)?;
     notes.iter().for_each(out::warn);
@@ -269,12 +273,13 @@ fn announce(about: &About, followed: Followed, shared: &Shared) {
 
 fn tell_baseline(Followed { moved, forgotten }: Followed) {
     if moved > 0 {
-        out::note(format_args!("the baseline follows: {moved} problems have a new level"));
+        out::note(format_args!("the baseline follows, with a new level for {}", words::count(moved, "problem")));
     }
     if forgotten > 0 {
         out::warn(format_args!(
-            "{forgotten} problems leave the baseline, since an import changed their rows and nothing has timed that\n  \
-             help: `miogate baseline record`, or the next refresh on main, takes them in again"
+            "{} left the baseline, since nothing has timed them as they now are\n  \
+             help: `miogate baseline record`, or the next refresh on main, takes them in again",
+            words::count(forgotten, "problem")
         ));
     }
 }

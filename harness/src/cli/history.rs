@@ -47,6 +47,9 @@ pub struct Args {
     /// Use only the runs of the commits in this file, such as the output of `git rev-list main`
     #[arg(long, value_name = "FILE")]
     commits: Option<PathBuf>,
+    /// Use only the runs that had the --env given here, which by default is none
+    #[arg(long)]
+    same_env: bool,
     /// The smallest step or drift to report [default: 0.4 times the gate's threshold]
     #[arg(long, value_name = "PCT")]
     min_change: Option<Percent>,
@@ -107,6 +110,8 @@ fn show(args: &Args, shared: &Shared) -> Result<()> {
     let mut listed = store.runs()?;
     let target = choose_target(&listed, shared)?;
     listed.retain(|run| run.target == target && run.timed > 0);
+    let asked: BTreeSet<String> = shared.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    listed.retain(|run| !args.same_env || run.environment.env.iter().cloned().collect::<BTreeSet<_>>() == asked);
     narrow(&mut listed, args)?;
     let excluded: Vec<_> = listed.extract_if(.., |run| run.excluded.is_some()).collect();
     let excluded: Vec<_> = excluded.into_iter().filter_map(|run| Some((run.environment, run.excluded?))).collect();

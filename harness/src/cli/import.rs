@@ -12,6 +12,7 @@ use crate::error::{Error, Exit, Result};
 use crate::files::{self, Limits};
 use crate::outcome::SCHEMA;
 use crate::trace::import::{HEADING, Remarks, Workload};
+use crate::words::count;
 
 /// Make a suite from an application's MIOpen log or PyTorch trace
 #[derive(Debug, clap::Args)]
@@ -57,8 +58,8 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
         let suite = written.is_ok().then(|| args.to.display().to_string());
         out::json(&Summary { schema: SCHEMA, suite, workload: &workload });
     } else if written.is_ok() {
-        let (problems, calls) = (workload.problems.len(), workload.calls());
-        out::say(format_args!("wrote {}: {problems} problems in {calls} calls", args.to.display()));
+        let (problems, calls) = (count(workload.problems.len(), "problem"), count(workload.calls() as usize, "call"));
+        out::say(format_args!("wrote {}: {problems} in {calls}", args.to.display()));
     }
     written.map(|()| Exit::Success)
 }

@@ -31,7 +31,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::cpu;
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use shared::Shared;
 
 const EXAMPLES: &str = "\
@@ -84,15 +84,27 @@ pub fn main() -> ExitCode {
         return cpu::main(&rest).into();
     }
     let exit = dispatch(&arguments).unwrap_or_else(|error| {
-        out::note(format_args!("error: {error}"));
+        out::note(without_passwords(format!("error: {error}"), &arguments));
         error.exit
     });
     (exit as u8).into()
 }
 
+/// A store's URL that stands in the wrong place would be quoted in the complaint.
+fn without_passwords(message: String, arguments: &[OsString]) -> String {
+    let accounts = arguments.iter().filter_map(|word| word.to_str()?.split_once("://")?.1.rsplit_once('@'));
+    let passwords = accounts.filter_map(|(account, _)| account.split_once(':')).filter(|(_, it)| !it.is_empty());
+    passwords
+        .fold(message, |text, (user, password)| text.replace(&format!("{user}:{password}"), &format!("{user}:***")))
+}
+
 fn dispatch(arguments: &[OsString]) -> Result<Exit> {
     let (command, policy) = settings::layer(Cli::command(), arguments)?;
-    let matches = command.get_matches_from(arguments);
+    let matches = match command.try_get_matches_from(arguments) {
+        Ok(matches) => matches,
+        Err(error) if without_passwords(error.to_string(), arguments) == error.to_string() => error.exit(),
+        Err(error) => return Err(Error::input(error.to_string().trim_start_matches("error: ").trim_end())),
+    };
     let Cli { command, mut shared } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     shared.complete(&matches, policy);
     match command {

@@ -7,6 +7,7 @@ use super::shared::Shared;
 use super::{out, publish};
 use crate::error::{Exit, Result};
 use crate::outcome::Report;
+use crate::report;
 use crate::run::folder;
 use crate::run::merge::Shards;
 
@@ -34,7 +35,10 @@ pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
 /// Merges `runs` into `out`, publishes the result and lets `tell` print it. One run is by default reported in place.
 pub fn merge(runs: &[PathBuf], out: Option<&Path>, shared: &Shared, tell: impl FnOnce(&Report)) -> Result<Exit> {
     let store = shared.store()?;
-    let mut shards = Shards::read(runs)?;
+    let mut shards = Shards::read(runs).inspect_err(|_| {
+        // CI publishes whatever is there, and an earlier merge's verdict is not this one's.
+        out.filter(|out| out.join(folder::SHARDS).is_dir()).into_iter().for_each(report::remove);
+    })?;
     let folder = match (out, runs) {
         (Some(out), _) => out.to_owned(),
         (None, [only]) => only.clone(),

@@ -126,7 +126,14 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
         resume: args.timing.resume,
     };
     if args.dry_run {
-        return describe(&request);
+        describe(&request)?;
+        if args.promote.promote {
+            out::say(format_args!(
+                "then      if the suites pass, tuning ({}) and a promotion",
+                args.timing.tune.name()
+            ));
+        }
+        return Ok(Exit::Success);
     }
 
     let mut progress = Progress::new();
@@ -214,7 +221,7 @@ fn record_local(request: &Request, shared: &Shared, progress: &mut Progress) -> 
         resume: false,
         ..request.clone()
     };
-    let finished =
+    let (finished, _) =
         baselines::record(&shared.baselines, &recording, Recording::Local, &mut |event| progress.show(event))?;
     if !finished.tally.is_complete() {
         return Err(Error {
@@ -228,7 +235,7 @@ fn record_local(request: &Request, shared: &Shared, progress: &mut Progress) -> 
     baselines::load(&shared.baselines, &machine.target)
 }
 
-fn describe(request: &Request) -> Result<Exit> {
+fn describe(request: &Request) -> Result<()> {
     let ((header, _), arms) = (request.header(), request.arms()?);
     let gate = crate::gate::Gate::new(header.design);
     let lacking = header.problems.iter().filter(|spec| arms[0].stage.lacks(&spec.command)).count();
@@ -243,5 +250,5 @@ fn describe(request: &Request) -> Result<Exit> {
     ));
     out::say(format_args!("tuning    {}; no database has {lacking} of the problems", request.options.tune.name()));
     out::say(format_args!("launches  about {} for timing, if nothing has changed", gate.launches_ahead() * arms.len()));
-    Ok(Exit::Success)
+    Ok(())
 }

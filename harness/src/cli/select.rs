@@ -1,11 +1,12 @@
 //! The options that choose suites.
 
 use crate::cpu;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, quoted};
 use crate::problem::Precision;
 use crate::run::Selection;
 use crate::run::catalogue::Catalogue;
 use crate::suite::{Filter, Suite};
+use crate::words::count;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Choosing suites")]
@@ -49,6 +50,12 @@ impl Select {
         let filter = self.filter();
         let mut selection =
             Selection { catalogue: &catalogue.suites, notes: catalogue.notes.clone(), ..Selection::default() };
+        for model in &self.model {
+            let alone = Filter { models: vec![model.clone()], ..Filter::default() };
+            if !catalogue.suites.iter().any(|suite| alone.matches(suite)) {
+                selection.notes.push(format!("no suite is of the model {}", quoted(model)));
+            }
+        }
         for suite in catalogue.suites.iter().filter(|suite| filter.matches(suite)) {
             match (ignore_reason(suite, on_cpu), self.ignored) {
                 (Some(reason), false) if !self.include_ignored => selection.ignored.push((suite, reason)),
@@ -68,7 +75,7 @@ pub fn ignore_reason(suite: &Suite, on_cpu: bool) -> Option<String> {
 pub fn require_some(selection: &Selection) -> Result<()> {
     match (&selection.suites[..], &selection.ignored[..]) {
         ([_, ..], _) => Ok(()),
-        ([], []) => Err(Error::input(format!("nothing is selected of the {} suites", selection.catalogue.len()))
+        ([], []) => Err(Error::input(format!("nothing is selected of {}", count(selection.catalogue.len(), "suite")))
             .help("`miogate list` names them")),
         ([], [(suite, reason), ..]) => {
             Err(Error::input(format!("nothing is selected but ignored suites; {} is {reason}", suite.name))

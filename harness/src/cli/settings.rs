@@ -38,6 +38,8 @@ const KEYS: [&str; 19] = [
     "require-baseline",
 ];
 
+const OFF: [&str; 6] = ["0", "f", "false", "n", "no", "off"];
+
 type Defaults = BTreeMap<String, Vec<OsString>>;
 
 /// `command` with its variables and the settings file's defaults, and that file's policy.
@@ -64,6 +66,10 @@ fn with_sources(command: Command, defaults: &Defaults) -> Command {
         let variable = format!("MIOGATE_{}", long.to_uppercase().replace('-', "_"));
         if matches!(option.get_action(), ArgAction::SetTrue) {
             option = option.value_parser(BoolishValueParser::new());
+            // clap would count a switch that is turned off as given, and find conflicts with it.
+            if std::env::var(&variable).is_ok_and(|value| OFF.contains(&value.to_lowercase().as_str())) {
+                return option;
+            }
         }
         // CI systems pass an unset parameter as an empty variable.
         if std::env::var_os(&variable).is_none_or(|value| !value.is_empty()) {
@@ -115,7 +121,7 @@ fn values_for(option: &Arg, value: &Value, folder: &Path) -> Result<Vec<OsString
             Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => value.to_string(),
             _ => {
                 return Err(
-                    Error::input(format!("{name} holds a {}", value.type_str())).help("give it one plain value")
+                    Error::input(format!("{name} is of the type {}", value.type_str())).help("give it one plain value")
                 );
             }
         };

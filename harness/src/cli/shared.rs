@@ -109,6 +109,10 @@ impl Shared {
     /// Adds what clap cannot know.
     pub(super) fn complete(&mut self, matches: &ArgMatches, policy: Policy) {
         self.policy = policy;
+        // Both name the build under test, so the stronger source decides.
+        if matches.value_source("driver") < matches.value_source("rocm") {
+            self.driver = None;
+        }
         if let (Some(ValueSource::EnvVariable), [(name, value)]) = (matches.value_source("env"), &self.env[..]) {
             self.env = assignments(&format!("{name}={value}"));
         }
@@ -161,10 +165,10 @@ fn assignment(word: &str) -> Result<(String, String), &'static str> {
     Ok((name.to_owned(), value.to_owned()))
 }
 
-/// `A=1,B=2` as pairs. A comma that no `NAME=` follows belongs to the value before it.
+/// `A=1,B=2` or `export A=1 B=2` as pairs. A comma that no `NAME=` follows belongs to the value before it.
 pub fn assignments(list: &str) -> Vec<(String, String)> {
     let mut pairs: Vec<(String, String)> = Vec::new();
-    for piece in list.split(',') {
+    for piece in list.split(',').flat_map(words_if_assignments) {
         match (assignment(piece), pairs.last_mut()) {
             (Ok(pair), _) => pairs.push(pair),
             (Err(_), Some((_, value))) if !piece.trim().is_empty() => value.extend([",", piece]),
@@ -172,4 +176,9 @@ pub fn assignments(list: &str) -> Vec<(String, String)> {
         }
     }
     pairs
+}
+
+fn words_if_assignments(piece: &str) -> Vec<&str> {
+    let words: Vec<&str> = piece.split_whitespace().filter(|word| *word != "export").collect();
+    if words.len() > 1 && words.iter().all(|word| assignment(word).is_ok()) { words } else { vec![piece] }
 }

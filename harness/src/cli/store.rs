@@ -7,6 +7,7 @@ use serde_json::json;
 use super::out;
 use super::shared::Shared;
 use crate::error::{Error, Exit, Result};
+use crate::run::folder::{JOURNAL, SHARDS};
 use crate::store::{Added, Listed, Store};
 use crate::{report, words};
 
@@ -116,6 +117,13 @@ fn show(name: &str, shared: &Shared) -> Result<()> {
 
 /// Prints a report, and with `--out` writes its files.
 pub fn present(run: &crate::outcome::Report, shared: &Shared) -> Result<()> {
+    let has_own_run = |out: &&PathBuf| [JOURNAL, SHARDS].iter().any(|name| out.join(name).exists());
+    let is_another = |out: &&PathBuf| {
+        report::read(out).is_ok_and(|own| (&own.environment, &own.reference) != (&run.environment, &run.reference))
+    };
+    if let Some(out) = shared.out.as_ref().filter(has_own_run).filter(is_another) {
+        return Err(Error::input("this folder holds another run").in_file(out).help("name another --out"));
+    }
     if shared.json() {
         out::json(run);
     } else {

@@ -97,6 +97,8 @@ fn time(args: &Args, results: &Path, shared: &Shared) -> Result<Exit> {
             .help("see `miogate check`"));
     }
     files::create_dir(&args.results_path)?;
+    // If the timing fails, an earlier build's results must not be compared or archived as this one's.
+    test_perf::remove(results);
     let finished = measure(&catalogue, &setup, args, shared)?;
     let report = &finished.report;
     report::write(&finished.folder, report)?;

@@ -66,6 +66,14 @@ pub fn write(path: &Path, database: &Database) -> Result<()> {
         Err(Error::input(cause).in_file(path).help(help))
     };
     match (database, sqlite_kind_named(path)) {
+        _ if path.extension().is_some_and(|ending| ["xz", "zst", "zip"].iter().any(|other| ending == *other)) => {
+            wrong_name("end it in .bz2 or .gz to pack it")
+        }
+        (Database::Text(db), None)
+            if db.kind == Kind::Perf && name_of(path).contains("fdb.txt") && !db.text.is_empty() =>
+        {
+            wrong_name("that is a find-db's name: end it in .db.txt")
+        }
         (Database::Text(db), None) => write_packed(path, db.text.as_bytes()),
         (Database::Text(db), Some(Kind::Perf)) if db.kind == Kind::Perf => write_perf_db(path, db.first_rows()),
         (Database::Kernels(kernels), Some(Kind::Kernel)) => write_kernels(path, None, kernels),
@@ -118,7 +126,7 @@ fn unpacked_name(name: &str) -> &str {
     name.strip_suffix(".bz2").or_else(|| name.strip_suffix(".gz")).unwrap_or(name)
 }
 
-fn sqlite_kind_named(path: &Path) -> Option<Kind> {
+pub fn sqlite_kind_named(path: &Path) -> Option<Kind> {
     match unpacked_name(&name_of(path)).rsplit_once('.')?.1 {
         "db" | "udb" | "sqlite" => Some(Kind::Perf),
         "kdb" | "ukdb" => Some(Kind::Kernel),

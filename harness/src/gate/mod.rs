@@ -12,7 +12,7 @@ mod suites;
 
 pub use design::{Allowance, Case, Design, Test};
 pub use noise::{Fleet, Observation, Past, from_two_passes, learn};
-pub use problem::{CaseResult, State};
+pub use problem::{CaseResult, MOST_DRIFT, State};
 pub use stats::{median, robust_mean, trim, upper_tail};
 
 use problem::{Model, Reference};
@@ -28,9 +28,9 @@ const BUDGET_DRIFT: f64 = 0.0015;
 /// The chance of calling some unchanged problem improved, which would lower its baseline.
 const BUDGET_IMPROVED: f64 = 0.005;
 
-/// Whether so much is inconclusive that a green would mean nothing.
+/// Whether so much is inconclusive that a green would mean nothing. A small run may have a few, but not a majority.
 pub fn is_blind(inconclusive: usize, compared: usize) -> bool {
-    inconclusive > 3 && inconclusive * 5 > compared
+    inconclusive * if inconclusive > 3 { 5 } else { 2 } > compared
 }
 
 /// One run's evidence. Its verdicts depend only on the design and on each problem's samples, in order.

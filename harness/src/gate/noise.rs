@@ -78,7 +78,7 @@ pub fn learn(mut histories: Vec<Vec<Observation>>) -> (Vec<Past>, Fleet) {
 fn drift_of(shifts: &[f64], nodes: usize) -> f64 {
     let deviation = Moments::of(shifts.iter().copied()).deviation();
     let steps = Moments::of(shifts.windows(2).map(|pair| (pair[1] - pair[0]).powi(2) / 2.0));
-    if nodes == 1 { deviation.min(steps.mean.sqrt()) } else { deviation }
+    if nodes == 1 { deviation.min(steps.mean.sqrt()) } else { deviation }.abs()
 }
 
 /// Subtracts what each run's problems share, and returns those shifts in order of time.

@@ -10,6 +10,8 @@ pub const FULL_LOOK: usize = 16;
 const PATIENCE: usize = 8;
 /// How many degrees of freedom the noise of similar problems is worth.
 const PRIOR_FREEDOM: f64 = 3.0;
+/// The most that runs are believed to differ, as a part of the threshold. More would hide a broad regression.
+pub const MOST_DRIFT: f64 = 0.6;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum State {
@@ -100,11 +102,12 @@ impl Model {
         let doubt = (2.0 / fleet.nodes.max(1) as f64).min(1.0);
         let baseline_error = 1.0 + 1.0 / fleet.runs.max(1.0);
         let least = (2.0 * floor(design.threshold)).powi(2) * baseline_error + assumed * doubt;
+        let seen = fleet.drift.min(MOST_DRIFT * design.threshold);
         Self {
             paired: design.paired,
             learnt_cards: between.unwrap_or(0.0).max(0.0) * unseen_card,
             assumed_cards: if between.is_none() { assumed } else { 0.0 },
-            drift: if design.paired { 0.0 } else { least.max(fleet.drift.powi(2) * baseline_error).sqrt() },
+            drift: if design.paired { 0.0 } else { least.max(seen.powi(2) * baseline_error).sqrt() },
             centre: 0.0,
             gain: 0.0,
             unmeasured_drift: 0.0,

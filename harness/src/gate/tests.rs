@@ -97,6 +97,13 @@ fn a_spike_or_a_small_drift_fails_nothing() {
 }
 
 #[test]
+fn a_baseline_whose_runs_disagree_does_not_excuse_a_broad_regression() {
+    let mut design = design(90, 0.01, &mut Rng::with_seed(2));
+    design.fleet.drift = 0.2;
+    assert_eq!(states(&run(&design, |_, _| 0.12).0), vec![State::Failed; 90]);
+}
+
+#[test]
 fn a_smaller_share_of_the_budget_asks_for_more_evidence() {
     let whole = design(3, 0.01, &mut Rng::with_seed(3));
     let verdict =
@@ -115,5 +122,5 @@ fn a_baseline_without_repeats_makes_the_run_time_everything_twice() {
 
 #[test]
 fn the_rule_for_a_blind_run_spares_small_ones() {
-    assert_eq!([is_blind(3, 3), is_blind(4, 20), is_blind(4, 19)], [false, false, true]);
+    assert_eq!([is_blind(3, 6), is_blind(2, 3), is_blind(4, 20), is_blind(4, 19)], [false, true, false, true]);
 }

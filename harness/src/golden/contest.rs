@@ -18,6 +18,8 @@ use crate::{gate, interrupt};
 const RETRIES: u32 = 2;
 /// A reference convolution is far slower than the one that it checks.
 const VERIFYING_TIMEOUTS: u32 = 10;
+/// How the detail starts if it is what is in use that fails.
+pub const OLD_FAILED: &str = "with the old entry";
 const VERIFIED_SUBJECTS: [&str; 3] =
     ["Forward Convolution", "Backward Convolution Data", "Backward Convolution Weights"];
 
@@ -350,7 +352,7 @@ fn settle<'a>(heat: Heat<'a>, outcomes: &[Outcome], results: &mut Results<'a>) -
         if let Some(line) = log.lines().find(|line| verdict(line).is_some_and(|rest| rest.starts_with(" FAILED"))) {
             results.insert((heat.shape, direction), Err((Reason::FailedVerification, line.to_owned())));
         } else if alone && heat.failures == RETRIES {
-            let side = if arm + 1 < outcomes.len() { "with the old entry" } else { "with the new entry" };
+            let side = if arm + 1 < outcomes.len() { OLD_FAILED } else { "with the new entry" };
             results.insert((heat.shape, direction), Err((Reason::DriverFailed, format!("{side}, {cause}"))));
         } else {
             // A crash says little about which direction caused it, so a launch of several counts against none.

@@ -1,6 +1,6 @@
 //! Golden: the versioned tuning database that ships.
 //!
-//! Versions live in the store. The one that a baseline names also lies beside it, so that a node with an empty
+//! Versions live in the store. The newest also lie beside the baseline, so that a node with an empty
 //! store times the same thing.
 
 mod contest;
@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 pub use evidence::{Evidence, KeyEvidence};
 
-use crate::baseline::{Baseline, Decision};
+use crate::baseline::{Baseline, Decision, Move};
 use crate::error::{Error, Result};
 use crate::files::{self, Limits};
 use crate::run::{self, Machine, Stage, baselines};
@@ -23,6 +23,9 @@ use crate::store::{Location, Store};
 use crate::suite::Suite;
 use crate::tuningdb::golden::{About, Action, Golden};
 use crate::tuningdb::{Rows, record};
+
+/// How many versions lie beside a baseline, for a rollback on a node whose store has not seen them.
+const CARRIED: u32 = 10;
 
 /// The two places where versions are kept.
 #[derive(Clone, Debug)]
@@ -35,7 +38,7 @@ pub struct Home {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Followed {
     pub moved: usize,
-    /// Problems whose new rows came by import, and so were never timed.
+    /// Problems whose new level is not known.
     pub forgotten: usize,
 }
 
@@ -85,19 +88,17 @@ impl Home {
 
     /// The version that the next one builds on; version 0 if there is none.
     pub fn newest(&self, store: &Store, target: &str) -> Result<Golden> {
-        let stored =
-            store.golden_versions()?.into_iter().rfind(|about| about.target == target).map_or(0, |about| about.version);
-        let Some(&version) = self.carried_versions(target).last() else {
-            return Ok(store.golden(target, stored)?.unwrap_or_default());
-        };
-        let carried = self.carried(target, version)?;
-        match store.golden(target, version)? {
-            Some(twin) if twin != carried => Err(Error::input(format!("the store {} has another golden {version}", self.store))
-                .in_file(self.carried_path(target, version))
-                .help("two stores have each promoted on their own; go on from this file with an empty store (--state), or share one (--db)")),
-            _ if version >= stored => Ok(carried),
-            _ => self.get(target, stored),
+        let stored: Vec<About> = store.golden_versions()?.into_iter().filter(|about| about.target == target).collect();
+        let carried = self.carried_versions(target);
+        for twin in stored.iter().filter(|about| carried.contains(&about.version)) {
+            if self.carried(target, twin.version)?.about != *twin {
+                return Err(Error::input(format!("the store {} has another golden {}", self.store, twin.version))
+                    .in_file(self.carried_path(target, twin.version))
+                    .help("two stores have each promoted on their own; go on from this file with an empty store (--state), or share one (--db)"));
+            }
         }
+        let newest = stored.iter().map(|about| about.version).chain(carried).max();
+        newest.map_or(Ok(Golden::default()), |version| self.get(target, version))
     }
 
     /// Writes `next`, the successor of `base`, and then has the baseline follow. If the process dies in between,
@@ -118,7 +119,12 @@ impl Home {
         }
         next.count_against(base);
         store.add_golden(next, evidence, kernel_dbs)?;
-        self.follow(next)
+        self.follow(next).map_err(|error| {
+            let cause =
+                format!("golden {} is stored, but the baseline did not follow: {}", next.about.version, error.cause);
+            Error { cause, ..error }
+                .help("runs keep the old version until the next `miogate golden promote` catches up")
+        })
     }
 
     /// Restores an earlier version's contents as a new version, so that history only grows.
@@ -136,7 +142,7 @@ impl Home {
         };
         let about = About {
             action: Action::Rollback,
-            source: version.to_string(),
+            source: if version == 0 { "none".to_owned() } else { version.to_string() },
             reason,
             created: now(),
             ..restored.about.clone()
@@ -162,7 +168,7 @@ impl Home {
             Ok(move_baseline(baseline, &self.resolve(target, None, Some(baseline))?, new))
         })?;
         self.carried_versions(target)
-            .range(..version)
+            .range(..=version.saturating_sub(CARRIED))
             .for_each(|old| _ = fs::remove_file(self.carried_path(target, *old)));
         Ok(followed)
     }
@@ -192,14 +198,28 @@ impl Home {
     }
 }
 
+/// A problem leaves the baseline if what was measured between the two versions does not say where its level goes.
 fn move_baseline(baseline: &mut Baseline, old: &Golden, new: &Golden) -> Followed {
-    let (mut moves, before) = (Vec::new(), baseline.problems.len());
-    baseline.problems.retain(|problem, _| {
+    /// How far a level may be from the time that a promotion measured, on whichever card, and still be that time.
+    const CARDS: f64 = 1.02;
+    const UNMOVED: f64 = 1.05;
+    let (mut moves, before, ranked) = (Vec::new(), baseline.problems.len(), &baseline.tuned.find);
+    baseline.problems.retain(|problem, past| {
         let Some(key) = problem.key() else { return true };
         let Some(shift) = new.level_over(old, &key) else { return false };
+        let [was, is] = [old, new].map(|golden| golden.rows.find.get(&key));
+        let measured_ms = |row: Option<&String>| Some(record::first(row.filter(|_| was != is)?)?.ms);
+        if new.about.action == Action::Rollback && was != is && old.levels.contains_key(&key) {
+            let is_unranked =
+                is.is_none() && old.hidden.find.get(&key).is_some_and(String::is_empty) && !ranked.contains_key(&key);
+            if is_unranked || measured_ms(was).is_some_and(|ms| (ms / past.level_ms()).ln().abs() > UNMOVED.ln()) {
+                return false;
+            }
+        }
         if shift != 0.0 {
-            let first = new.rows.find.get(&key).or(old.hidden.find.get(&key)).and_then(|text| record::first(text));
-            moves.push((problem.clone(), shift.exp(), first.map(|first| first.solver.to_owned())));
+            let first = is.or(old.hidden.find.get(&key)).and_then(|text| record::first(text));
+            let (floor_ms, solver) = (measured_ms(is).unwrap_or(0.0) / CARDS, first.map(|it| it.solver.to_owned()));
+            moves.push(Move { problem: problem.clone(), factor: shift.exp(), floor_ms, solver });
         }
         true
     });
@@ -207,7 +227,8 @@ fn move_baseline(baseline: &mut Baseline, old: &Golden, new: &Golden) -> Followe
     let About { version, action, source, reason, .. } = &new.about;
     let reason =
         format!("golden {version}, from {source}{}", reason.as_ref().map_or(String::new(), |why| format!(": {why}")));
-    baseline.move_levels(moves, Decision { time: now(), kind: action.name().to_owned(), reason, problems: 0 });
+    baseline
+        .move_levels(moves, Decision { time: now(), kind: action.name().to_owned(), reason, ..Decision::default() });
     baseline.golden = Some(*version);
     followed
 }

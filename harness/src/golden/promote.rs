@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::contest::{self, Judged};
-use super::evidence::{Evidence, KeyEvidence, Status};
+use super::evidence::{Evidence, KeyEvidence, Reason, Status};
 use super::{Home, now, ship};
 use crate::baseline::Baseline;
 use crate::error::{Error, Exit, Result, quoted};
@@ -40,7 +40,11 @@ pub struct Request<'a> {
 }
 
 pub fn promote(store: &Store, request: &Request, events: Events) -> Result<Evidence> {
-    let Request { home, machine, .. } = *request;
+    files::create_dir(request.folder)?;
+    let baseline = baselines::load(&request.home.baselines, &request.machine.target)?;
+    let (machine, left_out) = as_in_use(request.machine, baseline.as_ref());
+    let (request, home, machine) =
+        (&Request { machine: &machine, reason: request.reason.clone(), ..*request }, request.home, &machine);
     let base = home.newest(store, &machine.target)?;
     let mut evidence = Evidence {
         schema: SCHEMA,
@@ -48,19 +52,28 @@ pub fn promote(store: &Store, request: &Request, events: Events) -> Result<Evide
         label: request.label.to_owned(),
         base: Some(base.about.version).filter(|version| *version > 0),
         environment: machine.environment(&machine.driver),
+        notes: left_out.iter().map(|name| format!("{name} is not set while judging, since it is not in use")).collect(),
         ..Evidence::default()
     };
     if request.base.is_some_and(|asked| asked != evidence.base) {
-        return Err(Error::refused(format!("the newest golden of {} is {}", machine.target, base.about.version))
-            .help("a promotion builds on the newest version: retry without --golden"));
+        return Err(Error::refused(format!(
+            "the newest golden of {} is {}",
+            machine.target,
+            evidence.base.map_or("none".to_owned(), |it| it.to_string())
+        ))
+        .help("a promotion builds on the newest version: retry without --golden"));
     }
     let (session, jobs) = finished_session(store, request, &mut evidence.notes)?;
-    let baseline = baselines::load(&home.baselines, &machine.target)?;
     let rankings = baseline.as_ref().map(|baseline| baseline.tuned.clone()).unwrap_or_default();
     let (installed, groups) = changes(request, &base, &rankings, &jobs)?;
 
     let (judged, launches) = contest::hold(machine, request.policy, (&base.rows, &rankings), &groups, events)?;
     (evidence.keys, evidence.launches) = (judged.iter().map(|key| key.evidence.clone()).collect(), launches);
+    let untimed = |key: &KeyEvidence| key.detail.as_ref().is_some_and(|why| why.starts_with(contest::OLD_FAILED));
+    if let Some(first) = evidence.keys.first().filter(|_| evidence.keys.iter().all(untimed)) {
+        return Err(Error::machine(format!("nothing could be timed: {}", first.detail.as_deref().unwrap_or_default()))
+            .help("`miogate doctor` checks the driver and the GPUs"));
+    }
     evidence.shapes =
         evidence.keys.iter().filter_map(|key| Some(&key.command.as_ref()?.shape)).collect::<HashSet<_>>().len();
     let accepted = evidence.keys.iter().filter(|key| key.accepted && key.role != Role::Neighbour).count();
@@ -68,6 +81,7 @@ pub fn promote(store: &Store, request: &Request, events: Events) -> Result<Evide
         "{accepted} of {} changed keys",
         evidence.keys.iter().filter(|key| key.role != Role::Neighbour).count()
     );
+    let faster = evidence.keys.iter().filter(|key| key.accepted && key.reason == Reason::Faster).count();
     let mut next = candidate(request, &session, &base, &installed, &judged);
     let checked = check_suites(request, [&base, &next], baseline.as_ref(), &evidence.keys, events)?;
     evidence.launches += checked.as_ref().map_or(0, |report| report.launches);
@@ -84,7 +98,13 @@ pub fn promote(store: &Store, request: &Request, events: Events) -> Result<Evide
         _ if request.dry_run => {
             (Status::WouldPromote, format!("Dry run: {tally} would become golden {}", next.about.version))
         }
-        _ => (Status::Promoted, format!("Promoted {tally} as golden {} of {}", next.about.version, machine.target)),
+        _ => (
+            Status::Promoted,
+            format!(
+                "Promoted {tally} as golden {} of {}, {faster} of them for being faster",
+                next.about.version, machine.target
+            ),
+        ),
     };
     evidence.suites = checked.map(|report| report.suites).unwrap_or_default();
 
@@ -92,7 +112,8 @@ pub fn promote(store: &Store, request: &Request, events: Events) -> Result<Evide
         evidence.version = Some(next.about.version);
         match home.commit(store, &base, &mut next, Some(&to_json(&evidence)), &[]) {
             Err(error) if error.exit == Exit::Refused => {
-                (evidence.status, evidence.version, evidence.headline) = (Status::Refused, None, error.to_string());
+                (evidence.status, evidence.version, evidence.headline) =
+                    (Status::Refused, None, error.to_string().replace("\n  help:", ";"));
             }
             followed => evidence.baseline = Some(followed?),
         }
@@ -101,6 +122,19 @@ pub fn promote(store: &Store, request: &Request, events: Events) -> Result<Evide
     }
     files::write(&request.folder.join(EVIDENCE), to_json(&evidence))?;
     Ok(evidence)
+}
+
+/// The machine without those of MIOpen's variables that the baseline was not timed with, and their names.
+/// They may steer a search, but a choice that wins only under them would be slower for everyone else.
+fn as_in_use(machine: &Machine, baseline: Option<&Baseline>) -> (Machine, Vec<String>) {
+    let standing = baseline.and_then(Baseline::newest_run).map_or(&[][..], |run| &run.env);
+    let mut machine = machine.clone();
+    let is_unusual = |(name, value): &mut (String, String)| {
+        name.starts_with("MIOPEN_") && !standing.contains(&format!("{name}={value}"))
+    };
+    let left_out =
+        Arc::make_mut(&mut machine.driver).variables.extract_if(.., is_unusual).map(|(name, _)| name).collect();
+    (machine, left_out)
 }
 
 fn to_json(evidence: &Evidence) -> Vec<u8> {
@@ -123,6 +157,10 @@ fn finished_session(store: &Store, request: &Request, notes: &mut Vec<String>) -
             jobs.len()
         ))
         .help("resume it with the command that started it, or promote what it has with --allow-unfinished"));
+    }
+    if failed > 0 && session::count(&jobs, State::Done) == 0 {
+        return Err(Error::refused(format!("the session {label} has no result: {failed} of its jobs failed"))
+            .help("`miogate tune status` shows why"));
     }
     if pending + failed > 0 {
         notes.push(format!(

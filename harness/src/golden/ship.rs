@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::store::Store;
 use crate::tuningdb::golden::{About, Action, Golden, Kernels};
 use crate::tuningdb::{Kernel, Kind, Rows, TextDb, check};
+use crate::words::count;
 
 /// Imported kernels are stored in kernel dbs of about this size, since the store takes each whole.
 const KERNEL_DB_BYTES: usize = 64 << 20;
@@ -85,6 +86,7 @@ pub fn import(
     installed: &Installed,
     sound: impl Fn(TextDb) -> Result<TextDb>,
 ) -> Result<(About, Followed, Vec<String>)> {
+    std::fs::read_dir(from).map_err(|e| crate::files::read_error(from, &e))?;
     let base = about.base.clone();
     let [find, perf] = dbfile::read_system(from, &base)?.map(|db| sound(db).map_err(|error| error.in_file(from)));
     let (find, perf) = (find?, perf?);
@@ -98,12 +100,18 @@ pub fn import(
             )));
     }
     let zeros = check::check(&find, &[]).counts.zero_times;
-    let notes = Vec::from_iter(
+    let mut notes = Vec::from_iter(
         (zeros > 0).then(|| format!("{zeros} imported keys have a zero time; `miogate db check` lists them")),
     );
 
     let store = Store::open(&home.store)?;
     let newest = home.newest(&store, &about.target)?;
+    if !newest.levels.is_empty() {
+        let (promoted, version) = (count(newest.levels.len(), "promoted key"), newest.about.version);
+        notes.push(format!(
+            "this replaces golden {version} and its {promoted}; `miogate golden rollback {version}` restores them"
+        ));
+    }
     let about = About {
         action: Action::Import,
         created: now(),

@@ -53,6 +53,8 @@ pub fn evidence(shard: &Tally) -> Evidence {
                 Verdict::Error | Verdict::Skipped => Finding::Broken,
                 Verdict::NoBaseline => Finding::Uncompared,
                 Verdict::Pass | Verdict::Inconclusive => Finding::Unchanged,
+                // The card that stayed may be an unusually fast one.
+                Verdict::Improved if !shard.set_aside.is_empty() => Finding::Uncompared,
                 Verdict::Improved => Finding::Improved,
                 Verdict::Regressed if waived && result.state == State::Excused => Finding::Waived,
                 Verdict::Regressed => Finding::Regressed,

@@ -78,6 +78,9 @@ pub enum Entry {
         card: String,
         why: String,
         log: Option<String>,
+        /// Only the build that it is paired with failed, which is no fault of the change.
+        #[serde(default)]
+        reference: bool,
     },
     /// Nothing that this card measured counts.
     SetAside {
@@ -188,6 +191,39 @@ pub fn fold(lines: impl Iterator<Item = Result<Vec<u8>>>) -> Result<Option<(Tall
 }
 
 impl Header {
+    /// What keeps the two from being shards of one run.
+    pub fn unlike(&self, other: &Self) -> Option<&'static str> {
+        let (ours, theirs) = (&self.environment, &other.environment);
+        let kind = |header: &Self| (header.design.paired, header.reference.is_some());
+        first_of([
+            (self.target != other.target, "target"),
+            (ours.commit.as_ref().zip(theirs.commit.as_ref()).is_some_and(|(a, b)| a != b), "commit"),
+            (ours.miopen != theirs.miopen, "MIOpen version"),
+            (ours.golden != theirs.golden, "golden version"),
+            (
+                kind(self) != kind(other) && !self.suites.is_empty() && !other.suites.is_empty(),
+                "baseline or kind of comparison",
+            ),
+            (self.design.threshold != other.design.threshold, "threshold"),
+        ])
+        .or_else(|| ours.launched_unlike(theirs))
+    }
+
+    /// What keeps `new` from going on with this run.
+    pub fn unlike_resumed(&self, new: &Self) -> Option<&'static str> {
+        let problems = |header: &Self| Vec::from_iter(header.problems.iter().map(|spec| spec.command.clone()));
+        let thresholds = |header: &Self| Vec::from_iter(header.design.cases.iter().map(|case| case.threshold));
+        first_of([
+            (!new.environment.cards.iter().all(|card| self.environment.cards.contains(card)), "set of GPUs"),
+            (self.builds != new.builds, "build of the driver"),
+            (self.suites != new.suites || problems(self) != problems(new), "set of suites"),
+            (self.environment.tune != new.environment.tune, "--tune"),
+            (self.design.passes != new.design.passes, "number of runs"),
+            (thresholds(self) != thresholds(new), "threshold"),
+        ])
+        .or_else(|| self.unlike(new))
+    }
+
     /// Whether every index in it points at something, so that folding cannot panic.
     fn is_consistent(&self) -> bool {
         let Design { cases, tests, passes, .. } = &self.design;
@@ -199,6 +235,10 @@ impl Header {
                 .all(|case| case.shape < cases.len() && case.past.as_ref().is_none_or(|past| !past.logs.is_empty()))
             && tests.iter().flat_map(|test| &test.members).all(|&(case, _)| case < cases.len())
     }
+}
+
+fn first_of<const N: usize>(differences: [(bool, &'static str); N]) -> Option<&'static str> {
+    differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
 }
 
 impl Entry {

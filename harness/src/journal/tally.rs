@@ -45,6 +45,7 @@ pub struct GivenUp {
     card: String,
     pub why: String,
     pub log: Option<String>,
+    pub reference: bool,
 }
 
 impl Tally {
@@ -82,8 +83,8 @@ impl Tally {
                     Launched::Probed => {}
                 }
             }
-            Entry::GaveUp { case, card, why, log } => {
-                self.errors.insert(case, GivenUp { card, why, log });
+            Entry::GaveUp { case, card, why, log, reference } => {
+                self.errors.insert(case, GivenUp { card, why, log, reference });
                 self.gate.abandon(case);
             }
             Entry::SetAside { card, why } => {
@@ -91,7 +92,13 @@ impl Tally {
                 self.set_aside.insert(card, why);
             }
             Entry::Note(note) => self.notes.push(note),
-            Entry::Resumed => self.ending = None,
+            Entry::Resumed => {
+                self.ending = None;
+                // With no card left, the fault was likelier the machine's, and may since have been mended.
+                if self.header.environment.cards.iter().all(|card| self.set_aside.contains_key(card)) {
+                    self.set_aside.clear();
+                }
+            }
             Entry::Ended { ending, seconds } => (self.ending, self.seconds) = (Some(ending), self.seconds + seconds),
         }
     }
@@ -116,6 +123,11 @@ impl Tally {
             samples.iter().for_each(|sample| self.gate.observe(case, sample.ms.ln(), sample.old_ms.map(f64::ln)));
         }
         self.errors.keys().for_each(|&case| self.gate.abandon(case));
+    }
+
+    /// Whether a problem has certainly failed.
+    pub fn is_red(&self) -> bool {
+        self.gate.failures() > 0 || self.errors.values().any(|error| !error.reference)
     }
 
     pub fn is_complete(&self) -> bool {

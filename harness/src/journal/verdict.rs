@@ -93,6 +93,7 @@ fn merged_problems(shards: &[Tally]) -> BTreeMap<&Problem, ProblemResult> {
 pub(super) fn verdict_of(shard: &Tally, case: usize) -> Verdict {
     match shard.gate.case(case).state {
         State::Failed => Verdict::Regressed,
+        _ if shard.errors.get(&case).is_some_and(|error| error.reference) => Verdict::Inconclusive,
         _ if shard.errors.contains_key(&case) => Verdict::Error,
         State::Excused => Verdict::Regressed,
         State::Untimed => Verdict::Skipped,
@@ -193,8 +194,8 @@ fn suite_result(
         None if whole.failed => {
             (Verdict::Regressed, Some(format!("{}; its limit is {:.1}%", slower(), 100.0 * whole.threshold.exp_m1())))
         }
-        None if compared == 0 => (Verdict::NoBaseline, None),
         None if gate::is_blind(having(Verdict::Inconclusive), compared) => (Verdict::Inconclusive, None),
+        None if compared == 0 => (Verdict::NoBaseline, None),
         None if whole.excused => (Verdict::Pass, Some(format!("{}, which is waived or already on main", slower()))),
         None if whole.improved => (Verdict::Improved, None),
         None => (Verdict::Pass, None),
@@ -223,7 +224,8 @@ fn conclude(shards: &[Tally], report: &Report) -> (Status, String) {
     let having = |verdict: Verdict| report.problems.iter().filter(|problem| problem.verdict == verdict).count();
     let excused =
         report.problems.iter().filter(|problem| problem.verdict == Verdict::Regressed && !problem.fails()).count();
-    let compared = report.problems.iter().filter(|problem| problem.change.is_some()).count();
+    let is_judged = |problem: &&ProblemResult| problem.change.is_some() || problem.verdict == Verdict::Inconclusive;
+    let compared = report.problems.iter().filter(is_judged).count();
     let red_suites = report.suites.iter().filter(|suite| suite.fails()).count();
     let run_suites =
         shards.iter().flat_map(|shard| &shard.header.suites).map(|spec| &spec.name).collect::<BTreeSet<_>>().len();
@@ -283,6 +285,9 @@ fn cut_short(ending: Option<&Ending>) -> (Status, String) {
 fn blind_advice(report: &Report, compared: usize) -> String {
     let unsure: Vec<&ProblemResult> =
         report.problems.iter().filter(|problem| problem.verdict == Verdict::Inconclusive).collect();
+    if let Some(error) = unsure.iter().find_map(|problem| problem.error.as_ref()) {
+        return format!("No verdict: {} of {compared} problems are inconclusive; {error}", unsure.len());
+    }
     let mut tops: Vec<f64> = unsure.iter().filter_map(|problem| Some(problem.change?.high)).collect();
     tops.sort_by(f64::total_cmp);
     let enough = tops.get(tops.len() * 9 / 10).map_or(0.0, |top| top.ceil());

@@ -43,6 +43,13 @@ pub fn write(folder: &Path, report: &Report) -> Result<()> {
     written.into_iter().collect()
 }
 
+/// Removes what [`write`] wrote, so that it cannot pass for a later verdict.
+pub fn remove(folder: &Path) {
+    for name in [JSON, "junit.xml", "results.csv", "summary.md", "index.html"] {
+        let _ = std::fs::remove_file(folder.join(name));
+    }
+}
+
 /// Writes the history page into a folder, and returns its path.
 pub fn write_history(folder: &Path, story: &Story<'_>) -> Result<PathBuf> {
     const NAME: &str = "history.html";

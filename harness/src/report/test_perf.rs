@@ -51,7 +51,7 @@ pub fn rows_of(model: &str) -> Vec<Row> {
         let command = command.split_whitespace().collect::<Vec<_>>().join(" ");
         Some(Row { command, problem, times_ms: Vec::new(), wall_ms: None, solver_id: None, solver: None })
     };
-    model.lines().filter_map(row).collect()
+    suite::logical_lines(model).filter_map(|(_, line)| row(&line)).collect()
 }
 
 /// Writes the script's file, with each row's median. The launches behind those go into a hidden file of the same
@@ -84,6 +84,11 @@ fn write_rows<'a>(out: &mut dyn io::Write, rows: impl Iterator<Item = (&'a Row, 
         ])?;
     }
     table.flush()
+}
+
+/// Removes a result file and its launches.
+pub fn remove(path: &Path) {
+    [path, &samples_path(path)].iter().for_each(|file| _ = fs::remove_file(file));
 }
 
 /// As the script cuts it, which drops a template's arguments.
@@ -214,7 +219,7 @@ pub fn side(files: Vec<Results>) -> Side {
             let all = side.problems.entry(problem).or_default();
             all.ms.extend(times.ms);
             all.solver = times.solver.or(all.solver.take());
-            all.error = times.error.filter(|_| all.ms.is_empty());
+            all.error = times.error.or(all.error.take());
         }
     }
     side

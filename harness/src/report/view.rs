@@ -53,7 +53,8 @@ impl<'a> View<'a> {
 }
 
 pub fn facts(old: Option<&Environment>, new: &Environment) -> Vec<Fact> {
-    let old = old.map(facts_of);
+    // Imported times say nothing of where they were taken.
+    let old = old.filter(|old| old.started > 0 || !old.miopen.is_empty()).map(facts_of);
     let fact = |(at, (name, new)): (usize, (&'static str, String))| {
         let old = old.as_ref().map(|old| old[at].1.clone());
         let always_differs = ["Run", "Started"].contains(&name);
@@ -69,7 +70,7 @@ pub struct Fact {
     pub differs: bool,
 }
 
-fn facts_of(environment: &Environment) -> [(&'static str, String); 12] {
+fn facts_of(environment: &Environment) -> [(&'static str, String); 13] {
     let sorted = |items: &[String]| {
         let mut items = items.to_vec();
         items.sort();
@@ -82,6 +83,7 @@ fn facts_of(environment: &Environment) -> [(&'static str, String); 12] {
         ("Golden", environment.golden.map(|version| version.to_string()).unwrap_or_default()),
         ("Tuning", environment.tune.clone()),
         ("Variables", sorted(&environment.env)),
+        ("Iterations", environment.iterations.map(|count| count.to_string()).unwrap_or_default()),
         ("Device", environment.product.clone()),
         ("Host", environment.host.clone()),
         ("Cards", sorted(&environment.cards)),

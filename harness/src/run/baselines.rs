@@ -1,15 +1,19 @@
 //! Baselines on disk, and the flows that write them.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::merge::Shards;
-use super::{Events, Finished, Request};
+use super::{Event, Events, Finished, Request};
 use crate::baseline::{Baseline, Chosen, Refreshed, Stage};
 use crate::error::{Error, Result};
 use crate::files::{self, Limits};
+use crate::git;
+use crate::journal::{self, Ending, Header, Tally};
 use crate::outcome::Status;
-use crate::{git, journal};
+use crate::problem::Problem;
+use crate::words::count;
 
 const FILE: &str = "baseline.csv";
 
@@ -47,12 +51,14 @@ pub fn update<T>(root: &Path, target: &str, change: impl FnOnce(&mut Baseline) -
     rewrite(root, target, false, change)
 }
 
+/// Starting afresh is also the way out of a damaged file.
 fn rewrite<T>(root: &Path, target: &str, restart: bool, change: impl FnOnce(&mut Baseline) -> Result<T>) -> Result<T> {
     if target.contains('/') || target.starts_with('.') {
         return Err(Error::input(format!("{target} is not the name of a target")));
     }
     let _turn = files::lock_dir(&root.join(target))?;
-    let before = if restart { None } else { load(root, target)? }.unwrap_or_else(|| Baseline::new(target));
+    let before = load(root, target).or_else(|error| if restart { Ok(None) } else { Err(error) })?;
+    let before = before.unwrap_or_else(|| Baseline::new(target));
     let mut baseline = before.clone();
     let result = change(&mut baseline)?;
     if baseline != before {
@@ -72,8 +78,9 @@ pub enum Recording {
     Local,
 }
 
-/// Times the request's passes and adds each as a run. Only a recording that finished is added.
-pub fn record(root: &Path, request: &Request, kind: Recording, events: Events) -> Result<Finished> {
+/// Times the request's passes and adds each as a run. Says whether it did, which it does only if the recording
+/// finished and timed most of its problems.
+pub fn record(root: &Path, request: &Request, kind: Recording, events: Events) -> Result<(Finished, bool)> {
     let golden = request.golden.version;
     let same_golden = |baseline: &Baseline| match baseline.golden {
         theirs if theirs == golden || baseline.problems.is_empty() => Ok(()),
@@ -82,9 +89,14 @@ pub fn record(root: &Path, request: &Request, kind: Recording, events: Events) -
     };
     request.baseline.map_or(Ok(()), same_golden)?;
     let finished = super::execute(request, events)?;
-    if finished.tally.is_complete() {
+    let Tally { header, errors, .. } = &finished.tally;
+    let is_usable = finished.tally.is_complete() && 2 * errors.len() <= header.problems.len();
+    if is_usable {
         let (runs, tuned) = journal::passes(&finished.tally);
         rewrite(root, &request.machine.target, kind == Recording::Restart, |baseline| {
+            if kind == Recording::Restart {
+                restart(baseline, request, header, events);
+            }
             same_golden(baseline)?;
             baseline.stage = match baseline.stage {
                 _ if kind == Recording::Local && baseline.problems.is_empty() => Stage::Local,
@@ -97,35 +109,45 @@ pub fn record(root: &Path, request: &Request, kind: Recording, events: Events) -
             Ok(())
         })?;
     }
-    Ok(finished)
+    Ok((finished, is_usable))
+}
+
+/// The suites that were not selected keep their times, or they would pass from now on for want of a baseline.
+fn restart(baseline: &mut Baseline, request: &Request, header: &Header, events: Events) {
+    let recorded: BTreeSet<&Problem> = header.problems.iter().map(|spec| &spec.command).collect();
+    let listed = request.selection.catalogue.iter().flat_map(|suite| &suite.layers).map(|layer| &layer.problem);
+    let others: BTreeSet<&Problem> =
+        listed.filter(|it| !recorded.contains(it) && baseline.problems.contains_key(it)).collect();
+    let comparable = baseline.golden == request.golden.version;
+    if !others.is_empty() {
+        let fate =
+            if comparable { "keep their old times" } else { "lose their times, which are of another golden version" };
+        events(Event::Warning(&format!(
+            "the suites that were not selected {fate}: {}",
+            count(others.len(), "problem")
+        )));
+    }
+    baseline.restart(|problem| comparable && others.contains(problem), header.environment.started);
+    header.suites.iter().for_each(|suite| _ = baseline.suites_on_main.remove(&suite.name));
 }
 
 /// Takes main's run into its target's baseline. Returns that target and what was done.
 pub fn refresh(root: &Path, runs: &[PathBuf], accept: Option<(Chosen, &str)>) -> Result<(String, Refreshed)> {
     let mut shards = Shards::read(runs)?;
     let report = journal::report(&mut shards.tallies);
-    let (run, header) = (&report.environment, &shards.tallies[0].header);
-    let unfit = [
-        (
-            !shards.tallies.iter().all(journal::Tally::is_complete),
-            "is incomplete",
-            "finish it with --resume, or run again",
-        ),
-        (
-            report.status == Status::Blind,
-            "is too inconclusive to have a verdict",
-            "follow the advice in its report, and run again",
-        ),
-        (
-            !run.env.is_empty(),
-            "was made with --env",
-            "the baseline holds only what main does by default; run without it",
-        ),
-        (header.design.paired, "compared two builds", "run without --against"),
-    ];
-    if let Some((_, what, help)) = unfit.iter().find(|(applies, ..)| *applies) {
+    let run = &report.environment;
+    let unfit = |tally: &Tally| match &tally.ending {
+        Some(Ending::Refused(_)) => Some(("had no baseline", "start one with `miogate baseline record`")),
+        _ if !tally.is_complete() => Some(("is incomplete", "finish it with --resume, or run again")),
+        _ if tally.header.design.paired => Some(("compared two builds", "run without --against")),
+        _ => None,
+    };
+    let blind = ("is too inconclusive to have a verdict", "follow the advice in its report, and run again");
+    let first_unfit = shards.folders.iter().zip(&shards.tallies).find_map(|(folder, it)| Some((folder, unfit(it)?)));
+    if let Some((folder, (what, help))) = first_unfit.or((report.status == Status::Blind).then_some((&runs[0], blind)))
+    {
         return Err(Error::input(format!("this run {what}, so it cannot enter the baseline"))
-            .in_file(&runs[0])
+            .in_file(folder)
             .help(help));
     }
     let evidence: Vec<_> = shards.tallies.iter().map(journal::evidence).collect();

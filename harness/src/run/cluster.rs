@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::folder::{self, Folder, JOURNAL, SHARDS};
 use crate::error::{Error, Result};
 use crate::files::{self, Limits};
+use crate::journal::Ending;
 use crate::slurm::Array;
 
 /// The subfolder of a run that holds its array.
@@ -36,7 +37,9 @@ impl Cluster {
     pub fn open(out: &Path, tasks: u32, arguments: Vec<OsString>, resume: bool) -> Result<Self> {
         let mut folder = Folder::claim(out)?;
         let root = std::path::absolute(out.join(SLURM)).map_err(|e| files::write_error(out, &e))?;
-        let words = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        let words = arguments.iter().map(|word| word.to_string_lossy().into_owned());
+        // A run that ran out of time is resumed with more.
+        let words = words.filter(|word| !word.starts_with("--time-limit=")).collect();
         let fresh = Plan { format: FORMAT, name: format!("{:08x}", fastrand::u32(..)), tasks, arguments: words };
         let earlier = if resume { read_plan(&root.join(PLAN))? } else { None };
         let is_local = resume && folder::read_journal(out)?.is_some();
@@ -56,6 +59,10 @@ impl Cluster {
         }
         let Plan { name, tasks, .. } = earlier.unwrap_or(fresh);
         let array = Array { name: "miogate-run", folder: root.join(name), tasks, arguments, proof: "report.json" };
+        let ran_out = |shard: &Path| matches!(folder::read_journal(shard), Ok(Some((it, _))) if it.ending == Some(Ending::OutOfTime) && !it.is_red());
+        (1..=tasks)
+            .filter(|&task| array.result(task).is_some_and(|shard| ran_out(&shard)))
+            .for_each(|task| array.reopen(task));
         Ok(Self { array, folder })
     }
 

@@ -10,12 +10,15 @@ use super::capture::TRACES;
 use crate::error::{Error, Result};
 use crate::files::{self, Limits};
 use crate::journal::{self, Tally};
+use crate::report;
 
 pub const JOURNAL: &str = "journal.jsonl";
 /// Subfolders: the output of failed launches, the rows that reproduce a problem, and a merged run's shards.
 pub const FAILED: &str = "failed";
 pub const DATABASE: &str = "db";
 pub const SHARDS: &str = "shards";
+/// Those that a new run empties.
+const OWN: [&str; 3] = [FAILED, DATABASE, TRACES];
 
 /// A folder that this process alone writes to.
 pub struct Folder {
@@ -27,6 +30,11 @@ impl Folder {
     pub fn claim(path: &Path) -> Result<Self> {
         files::create_dir(path)?;
         let file = path.join(JOURNAL);
+        if let Some(name) = OWN.iter().find(|name| !file.exists() && path.join(name).exists()) {
+            return Err(Error::input(format!("this folder's {name} is not a run's, and a run would replace it"))
+                .in_file(path)
+                .help("give the run a folder of its own with --out"));
+        }
         let journal =
             File::options().create(true).append(true).open(&file).map_err(|e| files::write_error(&file, &e))?;
         // Some network file systems have no locks, which is no reason to refuse the run.
@@ -41,10 +49,9 @@ impl Folder {
     /// Keeps the first `bytes` of the journal. An earlier run's report goes, so that it cannot pass for this one's.
     pub fn rewind(&mut self, bytes: u64) -> Result<()> {
         if bytes == 0 && self.journal.metadata().is_ok_and(|about| about.len() > 0) {
-            [FAILED, DATABASE, TRACES].iter().for_each(|name| _ = fs::remove_dir_all(self.path.join(name)));
+            OWN.iter().for_each(|name| _ = fs::remove_dir_all(self.path.join(name)));
         }
-        let reports = ["report.json", "junit.xml", "results.csv", "summary.md", "index.html"];
-        reports.iter().for_each(|name| _ = fs::remove_file(self.path.join(name)));
+        report::remove(&self.path);
         self.journal.set_len(bytes).map_err(|e| files::write_error(&self.path.join(JOURNAL), &e))
     }
 

@@ -189,6 +189,7 @@ impl Machine {
             commit,
             commit_time,
             env: driver.variables.iter().map(|(name, value)| format!("{name}={value}")).collect(),
+            iterations: Some(driver.iterations),
             ..Environment::default()
         }
     }

@@ -1,41 +1,57 @@
 //! Reads finished runs' folders and judges them as one run.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::EMPTY_USER_DB;
 use super::capture::{self, TRACES};
 use super::folder::{self, DATABASE, FAILED, JOURNAL, SHARDS};
 use crate::error::{Error, Result};
-use crate::journal::{self, Header, Tally, VERDICT_CHECK};
+use crate::journal::{self, Tally, VERDICT_CHECK};
 use crate::outcome::{Report, Status};
 use crate::{files, report};
 
 /// All the shards of one run.
 pub struct Shards {
-    folders: Vec<PathBuf>,
+    pub folders: Vec<PathBuf>,
     pub tallies: Vec<Tally>,
 }
 
 impl Shards {
     /// Reads the folders, each a run's or a merged run's, and refuses if they are not the whole of one run.
     pub fn read(runs: &[PathBuf]) -> Result<Self> {
-        let mut shards = Self { folders: Vec::new(), tallies: Vec::new() };
+        let mut all: Vec<(PathBuf, Tally)> = Vec::new();
         for path in runs.iter().flat_map(|run| shards_in(run)) {
             let (tally, _) = folder::read_journal(&path)?.ok_or_else(|| {
                 Error::input("there is no run here, so a shard may be missing")
                     .in_file(&path)
                     .help("name the folders that `run --out` wrote")
             })?;
-            if let Some(what) = shards.tallies.first().and_then(|first| difference(&first.header, &tally.header)) {
-                return Err(Error::input(format!("it has another {what} than {}", shards.folders[0].display()))
+            if let Some((first, what)) =
+                all.first().and_then(|(at, first)| Some((at, first.header.unlike(&tally.header)?)))
+            {
+                return Err(Error::input(format!("it has another {what} than {}", first.display()))
                     .in_file(&path)
                     .help("merge only the shards of one run"));
             }
-            if shards.tallies.iter().all(|known| known.header.environment.id != tally.header.environment.id) {
-                shards.folders.push(path);
-                shards.tallies.push(tally);
+            if all.iter().all(|(_, known)| known.header.environment.id != tally.header.environment.id) {
+                all.push((path, tally));
             }
         }
+        // The merged run takes the first shard's name, whatever order they were named in.
+        all.sort_by(|(_, a), (_, b)| a.header.environment.id.cmp(&b.header.environment.id));
+        let finished = all.iter().filter(|(_, tally)| tally.is_complete()).flat_map(|(_, tally)| &tally.header.suites);
+        let finished: BTreeSet<String> = finished.map(|suite| suite.name.clone()).collect();
+        // A try that broke off has no say once another has finished its suites, unless it had found a failure.
+        all.retain(|(_, tally)| {
+            tally.is_complete()
+                || tally.is_red()
+                || tally.header.suites.is_empty()
+                || tally.header.suites.iter().any(|suite| !finished.contains(&suite.name))
+        });
+        let (folders, tallies) = all.into_iter().unzip();
+        let shards = Self { folders, tallies };
         let missing = journal::missing_suites(&shards.tallies);
         if !missing.is_empty() {
             let more = if missing.len() > 5 { format!(" and {} more", missing.len() - 5) } else { String::new() };
@@ -83,11 +99,21 @@ impl Shards {
                 .in_file(out)
                 .help("merge into another --out"));
         }
+        let is_shard = |entry: fs::DirEntry| entry.file_name().to_string_lossy().parse::<u32>().is_ok();
+        if !fs::read_dir(out.join(SHARDS)).into_iter().flatten().flatten().all(is_shard) {
+            return Err(Error::input(format!("this folder's {SHARDS} is not a merged run's, and would be replaced"))
+                .in_file(out)
+                .help("merge into another --out"));
+        }
         files::create_dir(out)?;
         let fresh = tempfile::tempdir_in(out).map_err(|e| files::write_error(out, &e))?;
         for (number, (folder, tally)) in (1..).zip(self.folders.iter().zip(&mut self.tallies)) {
             for name in [JOURNAL, "report.json", FAILED, DATABASE, TRACES] {
                 copy(&folder.join(name), &fresh.path().join(format!("{SHARDS}/{number}/{name}")))?;
+            }
+            let [before, _] = &mut tally.header.reproduce;
+            if let Some(rest) = before.find(EMPTY_USER_DB) {
+                before.replace_range(..rest, &super::rows_setting(&out.join(SHARDS).join(number.to_string())));
             }
             tally
                 .errors
@@ -105,19 +131,6 @@ fn shards_in(run: &Path) -> Vec<PathBuf> {
     let numbered = (1..).map(|number: usize| run.join(SHARDS).join(number.to_string()));
     let shards: Vec<PathBuf> = numbered.take_while(|shard| shard.is_dir()).collect();
     if shards.is_empty() || run.join(JOURNAL).exists() { vec![run.to_owned()] } else { shards }
-}
-
-fn difference(a: &Header, b: &Header) -> Option<&'static str> {
-    let (ours, theirs) = (&a.environment, &b.environment);
-    let differences = [
-        (a.target != b.target, "target"),
-        (ours.commit.as_ref().zip(theirs.commit.as_ref()).is_some_and(|(a, b)| a != b), "commit"),
-        (ours.miopen != theirs.miopen, "MIOpen version"),
-        (ours.golden != theirs.golden, "golden version"),
-        (ours.env != theirs.env, "--env"),
-        (a.design.paired != b.design.paired, "kind of comparison"),
-    ];
-    differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
 }
 
 /// Copies a file or a folder, if it is there.

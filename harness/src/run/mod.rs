@@ -191,6 +191,7 @@ impl Request<'_> {
         let describe = |(driver, golden): (&Arc<Driver>, &Golden)| Environment {
             golden: golden.version,
             tune: self.options.tune.name().to_owned(),
+            threshold: self.policy.forced_percent(),
             ..machine.environment(driver)
         };
         let mut environments = self.builds().into_iter().map(describe);
@@ -207,9 +208,11 @@ impl Request<'_> {
             passes: if let Reference::Nothing { passes } = self.reference { passes } else { 1 },
             main: matches!(self.reference, Reference::Baseline { main: true, .. }),
         });
-        let unfounded = (self.baseline.is_none()
-            && matches!(self.reference, Reference::Baseline { required: false, .. }))
-        .then(|| self.no_baseline());
+        let unfounded = (!self.has_baseline() && matches!(self.reference, Reference::Baseline { required: false, .. }))
+            .then(|| self.no_baseline());
+        let alike = matches!(self.builds()[..], [(new, ours), (old, theirs)]
+            if new.build == old.build && new.variables.is_empty() && ours.version == theirs.version);
+        let unfounded = unfounded.or(alike.then(|| "this compares a build with itself".to_owned()));
         let resumed = self.resume.then(|| folder::latest(&machine.setup.state)).flatten();
         let folder = self
             .out
@@ -235,6 +238,10 @@ impl Request<'_> {
         (header, folder)
     }
 
+    fn has_baseline(&self) -> bool {
+        self.baseline.is_some_and(|baseline| !baseline.problems.is_empty())
+    }
+
     fn no_baseline(&self) -> String {
         format!("There is no baseline for {}; start one with `miogate baseline record`", self.machine.target)
     }
@@ -247,11 +254,13 @@ pub fn execute(request: &Request, events: Events) -> Result<Finished> {
     let mut arms = request.arms()?;
     files::create_ignored_dir(&request.machine.setup.state)?;
     let mut folder = Folder::claim(&path)?;
-    let mut tally = open(&mut folder, header, request.resume)?;
+    let mut tally = open(&mut folder, header, request)?;
     tally.notes.iter().for_each(|note| events(Event::Note(note)));
-    if !tally.is_complete() {
-        let ending = match (&request.reference, request.baseline) {
-            (Reference::Baseline { required: true, .. }, None) => Ok(Ending::Refused(request.no_baseline())),
+    if tally.is_complete() {
+        events(Event::Note("this run had already finished, so nothing is launched and its verdict stands"));
+    } else {
+        let ending = match (&request.reference, request.has_baseline()) {
+            (Reference::Baseline { required: true, .. }, false) => Ok(Ending::Refused(request.no_baseline())),
             _ => Engine::new(request.machine, request.options, &mut arms, &mut tally, &mut folder, events)
                 .and_then(Engine::run),
         };
@@ -277,29 +286,16 @@ pub fn execute(request: &Request, events: Events) -> Result<Finished> {
 }
 
 /// Starts the journal, or picks up the one that is there if it is of the same run.
-fn open(folder: &mut Folder, header: Header, resume: bool) -> Result<Tally> {
-    let Some((mut tally, bytes)) = (if resume { folder::read_journal(&folder.path)? } else { None }) else {
+fn open(folder: &mut Folder, header: Header, request: &Request) -> Result<Tally> {
+    let Some((mut tally, bytes)) = (if request.resume { folder::read_journal(&folder.path)? } else { None }) else {
         folder.rewind(0)?;
         folder.append(&header)?;
         return Ok(Tally::new(header));
     };
-    let (old, new) = (&tally.header, &header);
-    let commands = |header: &'_ Header| header.problems.iter().map(|spec| spec.command.clone()).collect::<Vec<_>>();
-    let settings = |Environment { env, golden, tune, .. }: &Environment| (env.clone(), *golden, tune.clone());
-    let differences = [
-        (
-            old.target != new.target || !new.environment.cards.iter().all(|card| old.environment.cards.contains(card)),
-            "other GPUs",
-        ),
-        (old.builds != new.builds, "another build of the driver"),
-        (old.suites != new.suites || commands(old) != commands(new), "other suites"),
-        (
-            settings(&old.environment) != settings(&new.environment) || old.design.passes != new.design.passes,
-            "other options",
-        ),
-        (matches!(tally.ending, Some(Ending::Refused(_))), "no baseline"),
-    ];
-    if let Some((_, what)) = differences.iter().find(|(differs, _)| *differs) {
+    let unverified = request.options.verify && tally.is_complete() && tally.verified.is_empty();
+    let unfit = [(matches!(tally.ending, Some(Ending::Refused(_))), "no baseline"), (unverified, "no --verify")];
+    let unfit = unfit.into_iter().find_map(|(applies, what)| applies.then(|| what.to_owned()));
+    if let Some(what) = unfit.or_else(|| tally.header.unlike_resumed(&header).map(|what| format!("another {what}"))) {
         return Err(Error::input(format!("the run in this folder had {what}"))
             .in_file(&folder.path)
             .help("repeat its command, or start afresh without --resume"));
@@ -312,12 +308,18 @@ fn open(folder: &mut Folder, header: Header, resume: bool) -> Result<Tally> {
     Ok(tally)
 }
 
+const EMPTY_USER_DB: &str = " MIOPEN_USER_DB_PATH=$(mktemp -d)";
+
+/// The shell text that has a driver read the rows which are kept in a run's folder.
+fn rows_setting(folder: &Path) -> String {
+    let rows = std::path::absolute(folder).unwrap_or(folder.to_owned()).join(folder::DATABASE);
+    format!("MIOPEN_SYSTEM_DB_PATH={}", shell_words::quote(&rows.to_string_lossy()))
+}
+
 /// The shell text around a problem's arguments that launches it as the run did.
 fn reproduction(driver: &Driver, folder: &Path) -> [String; 2] {
     let quoted = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
-    let rows = std::path::absolute(folder).unwrap_or(folder.to_owned()).join(folder::DATABASE);
-    let mut before =
-        vec![format!("MIOPEN_SYSTEM_DB_PATH={}", quoted(&rows)), "MIOPEN_USER_DB_PATH=$(mktemp -d)".to_owned()];
+    let mut before = vec![rows_setting(folder) + EMPTY_USER_DB];
     before.extend(driver.variables.iter().map(|(name, value)| format!("{name}={}", shell_words::quote(value))));
     before.extend([quoted(&driver.program)].into_iter().chain(driver.is_cpu.then(|| cpu::COMMAND.to_owned())));
     [before.join(" "), format!("-t 1 -i {} -V 0", driver.iterations)]

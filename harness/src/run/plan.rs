@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::baseline::Baseline;
-use crate::gate::{Allowance, Case, Design, Test};
+use crate::gate::{Allowance, Case, Design, MOST_DRIFT, Test};
 use crate::journal::{ProblemSpec, SuiteSpec};
 use crate::outcome::Environment;
 use crate::policy::{Policy, Waiver};
@@ -49,15 +49,15 @@ pub fn plan(inputs: &Inputs) -> Plan {
             .for_each(|&case| homes[case].push(&suite.name));
     }
     let (mut pasts, fleet) = baseline.map(Baseline::learn).unwrap_or_default();
-    let (spent, waivers): (Vec<&Waiver>, Vec<&Waiver>) = policy
-        .waivers(target)
-        .partition(|waiver| baseline.is_some_and(|baseline| baseline.has_spent(&waiver.identity())));
+    let waivers: Vec<(&Waiver, String)> = policy.waivers(target).map(|waiver| (waiver, waiver.identity())).collect();
+    let is_spent = |identity: &str, suites: &[&str]| baseline.is_some_and(|it| it.has_spent(identity, suites));
 
     let (mut shapes, mut cases, mut specs) = (BTreeMap::new(), Vec::new(), Vec::new());
     for (problem, homes) in problems.into_iter().zip(&homes) {
         let record = baseline.and_then(|baseline| baseline.problems.get(problem));
-        let covering = waivers.iter().filter(|waiver| waiver.covers_problem(homes, problem));
-        let waiver = covering.max_by(|a, b| a.up_to.log().total_cmp(&b.up_to.log()));
+        let covering =
+            waivers.iter().filter(|(it, identity)| it.covers_problem(homes, problem) && !is_spent(identity, homes));
+        let waiver = covering.map(|(waiver, _)| waiver).max_by(|a, b| a.up_to.log().total_cmp(&b.up_to.log()));
         let on_main =
             record.filter(|_| !inputs.main).and_then(|record| Some((record.on_main_ms? / record.judged_ms()).ln()));
         let next_shape = shapes.len();
@@ -103,17 +103,32 @@ pub fn plan(inputs: &Inputs) -> Plan {
             / catalogue.iter().map(size).sum::<f64>().max(1.0),
         all_tests: catalogue.len().max(1),
     };
-    let spent = spent
-        .iter()
-        .map(|waiver| format!("the baseline has taken in this waiver, so it can be removed: {}", waiver.identity()));
-    let notes =
-        baseline.into_iter().flat_map(|baseline| differences(baseline, inputs, &own_cards)).chain(spent).collect();
+    let is_used_up = |(waiver, identity): &&(&Waiver, String)| {
+        let covers = |suite: &&Suite| suite.layers.iter().any(|it| waiver.covers_problem(&[&suite.name], &it.problem));
+        let spent_for: BTreeSet<bool> =
+            catalogue.iter().filter(covers).map(|it| is_spent(identity, &[&it.name])).collect();
+        spent_for == BTreeSet::from([true])
+    };
+    let spent = waivers.iter().filter(is_used_up);
+    let spent = spent.map(|(_, it)| format!("the baseline has taken in this waiver, so it can be removed: {it}"));
+    let notes = baseline
+        .into_iter()
+        .flat_map(|baseline| differences(baseline, &design, inputs, &own_cards))
+        .chain(spent)
+        .collect();
     Plan { problems: specs, design, notes }
 }
 
-/// What makes this run less comparable with the baseline.
-fn differences(baseline: &Baseline, inputs: &Inputs, own_cards: &BTreeSet<&str>) -> Vec<String> {
-    let mut notes = Vec::new();
+/// What makes the comparison with the baseline other than its user may think.
+fn differences(baseline: &Baseline, design: &Design, inputs: &Inputs, own_cards: &BTreeSet<&str>) -> Vec<String> {
+    let mut notes = inputs.policy.idle(inputs.catalogue);
+    if design.fleet.drift > MOST_DRIFT * design.threshold {
+        notes.push(format!(
+            "the baseline's runs differ from each other by {:.1}%, which is more than the gate allows for; record it \
+             again with --restart on a quiet machine, or raise the threshold",
+            100.0 * design.fleet.drift
+        ));
+    }
     let nodes = baseline.nodes();
     let unknown: Vec<&str> =
         own_cards.iter().copied().filter(|card| !nodes.iter().any(|node| node.contains(card))).collect();
@@ -128,6 +143,8 @@ fn differences(baseline: &Baseline, inputs: &Inputs, own_cards: &BTreeSet<&str>)
         notes.push(format!("unknown card: the baseline has no times from {}, so {allowed}", unknown.join(", ")));
     }
     let now = inputs.environment;
+    let unlike = baseline.newest_run().and_then(|then| now.launched_unlike(then));
+    notes.extend(unlike.map(|option| format!("this run differs from the baseline's in its {option}")));
     if let Some(then) = baseline
         .newest_run()
         .filter(|then| !then.miopen.is_empty() && (&then.miopen, &then.rocm) != (&now.miopen, &now.rocm))

@@ -67,6 +67,11 @@ impl Array {
         fs::read_link(self.task(task).join("result")).ok().map(|attempt| self.task(task).join(attempt))
     }
 
+    /// Has a task that has a result run again.
+    pub fn reopen(&self, task: u32) {
+        let _ = fs::remove_file(self.task(task).join("result"));
+    }
+
     fn open_tasks(&self) -> Vec<u32> {
         (1..=self.tasks).filter(|&task| self.result(task).is_none()).collect()
     }

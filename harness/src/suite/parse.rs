@@ -50,7 +50,7 @@ pub fn parse(name: &str, text: &str) -> (Suite, Vec<Finding>) {
 }
 
 /// Lines joined where they end in a backslash, each with the number of its first line.
-fn logical_lines(text: &str) -> impl Iterator<Item = (usize, String)> {
+pub fn logical_lines(text: &str) -> impl Iterator<Item = (usize, String)> {
     let mut lines = text.lines().map(|line| line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')).zip(1..);
     std::iter::from_fn(move || {
         let (first, number) = lines.next()?;

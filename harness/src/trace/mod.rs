@@ -20,7 +20,9 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use json::Stream;
-use time::Span;
+use time::{Nanos, Span};
+
+const HOUR: Nanos = 3_600_000_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -122,6 +124,24 @@ impl Trace {
         if (self.format, other.format) != (Format::Rocprofv3, Format::Rocprofv3) {
             return Err(Error::input("only the files of one rocprofv3 capture can be read together")
                 .help("report each PyTorch or JAX trace by itself: their clocks are unrelated"));
+        }
+        let extent = |trace: &Self| {
+            trace
+                .work
+                .iter()
+                .map(|it| it.span)
+                .reduce(|a, b| Span { start: a.start.min(b.start), end: a.end.max(b.end) })
+        };
+        if let Some((ours, theirs)) = extent(self).zip(extent(&other)) {
+            let is_repeat = |first: &Work| {
+                self.work.iter().any(|it| (&it.name, it.span, it.device) == (&first.name, first.span, first.device))
+            };
+            if (ours.start - theirs.end).max(theirs.start - ours.end) > HOUR
+                || other.work.first().is_some_and(is_repeat)
+            {
+                return Err(Error::input("it repeats an earlier file, or was captured over an hour apart from it")
+                    .help("name the files of one capture, each once; `miogate trace diff` compares two"));
+            }
         }
         self.work.extend(other.work);
         Ok(())

@@ -123,7 +123,9 @@ pub fn run(store: &Store, machine: &Machine, request: &Request, golden: &Golden,
         share::keep(&spool, harvest)
     };
     let worked = worker::work(machine, &plan, &mut save, events);
-    share::gather(&spool, store, &plan.session)?;
+    share::gather(&spool, store, &plan.session).map_err(|error| {
+        error.help(format!("the results are kept in {}, and the same command stores them", spool.display()))
+    })?;
     worked.map(|()| plan.session)
 }
 

@@ -36,7 +36,8 @@ fn only_regressed_problems_are_captured_and_no_capture_is_a_sample() {
     assert!(node.read("run/index.html").contains("Stored_kernel"));
     // Judging the journal again finds the same samples, and keeps the kernels.
     node.run("report run --out again").exits(1);
-    assert_eq!(node.problem("again", &key(12, 'W')), problem);
+    let moved = problem.to_string().replace("/run/db ", "/again/shards/1/db ");
+    assert_eq!(node.problem("again", &key(12, 'W')).to_string(), moved);
 }
 
 #[test]

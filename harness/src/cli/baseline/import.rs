@@ -33,6 +33,11 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
     let files: Vec<Results> = files.into_iter().flatten().collect();
     files.iter().flat_map(|file| &file.notes).for_each(out::warn);
     let target = target(shared)?;
+    if !target.contains('_') && !policy::is_cpu(&target) {
+        out::warn(format_args!(
+            "runs will not look for {target}: a GPU's target has its compute units, as in gfx90a_110"
+        ));
+    }
     let path = baselines::path(&shared.baselines, &target);
     let (added, problems) = baselines::update(&shared.baselines, &target, |baseline| {
         if baseline.runs.values().any(|run| run.driver != SCRIPT) {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::cli::out;
 use crate::cli::shared::{Shared, positive};
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::outcome::SCHEMA;
 use crate::tuningdb::Kind;
 use crate::tuningdb::diff::{Diff, Side, diff};
@@ -52,6 +52,10 @@ struct Output<'a> {
 
 pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
     let [old, new] = super::load_pair([&args.old, &args.new], shared)?.map(|database| database.into_text());
+    if old.kind != Kind::Find && args.fail_on.iter().any(|it| matches!(it, Failure::Slower | Failure::OtherSolver)) {
+        return Err(Error::input(format!("a {} has no times and no first solver", old.kind.name()))
+            .help("use --fail-on removed, added or different"));
+    }
     let diff = diff(old.kind, &old.index(), &new.index(), args.threshold / 100.0);
     if shared.json() {
         out::json(&Output { schema: SCHEMA, kind: old.kind, threshold_percent: args.threshold, diff: &diff });

@@ -1,6 +1,7 @@
 //! `miogate golden promote`, and the same as the last test of `miogate run --promote`.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use crate::cli::progress::Progress;
 use crate::cli::shared::Shared;
@@ -13,7 +14,7 @@ use crate::run::catalogue::Shelf;
 use crate::run::{self, Finished, Machine, Tune};
 use crate::store::Store;
 use crate::tuningdb::session::Mode;
-use crate::{files, tune};
+use crate::{files, tune, words};
 
 /// Of each reason. The evidence has them all.
 const MOST_LISTED: usize = 8;
@@ -77,10 +78,10 @@ fn show(evidence: &Evidence) {
     for (reason, mut keys) in by_reason {
         keys.sort_by(|a, b| stake(b).total_cmp(&stake(a)));
         out::say(format_args!(
-            "{} ({}): {} keys",
+            "{} ({}): {}",
             if reason.accepts() { "accepted" } else { "old entry stays" },
             reason.text(),
-            keys.len()
+            words::count(keys.len(), "key")
         ));
         keys.iter().take(MOST_LISTED).for_each(|key| out::say(format_args!("  {}", describe(key))));
         if keys.len() > MOST_LISTED {
@@ -106,7 +107,7 @@ fn describe(key: &KeyEvidence) -> String {
 pub struct AfterRun {
     /// If the suites pass, tune them as --tune says and promote what is faster, as a last test
     #[arg(long, conflicts_with_all = ["against", "partition", "shard", "slurm"])]
-    promote: bool,
+    pub promote: bool,
     /// The name of that tuning session, to resume it by [default: the run's]
     #[arg(long, value_name = "NAME", value_parser = crate::cli::tune::label)]
     label: Option<String>,
@@ -136,6 +137,7 @@ impl AfterRun {
         if !self.promote {
             return;
         }
+        let started = Instant::now();
         let (exit, message) = match finished.report.status {
             Status::Green => match self.tune_and_promote(run, asked, finished, shared, progress) {
                 Ok(evidence) => (evidence.status.exit(), evidence.headline),
@@ -144,6 +146,7 @@ impl AfterRun {
             status => (status.exit(), "Not attempted, since the suites did not pass".to_owned()),
         };
         let report = &mut finished.report;
+        report.seconds += started.elapsed().as_secs_f64();
         if report.status == Status::Green && exit != Exit::Success {
             report.headline =
                 format!("The suites passed, but the promotion did not. {}", message.lines().next().unwrap_or_default());

@@ -71,7 +71,7 @@ pub fn conclude(store: &Store, session: &Session, shared: &Shared) -> Result<Exi
     let advice = match State::ALL.map(|state| count(&jobs, state)) {
         [0, 0, 0, 0] => "nothing is missing, so there was nothing to tune".to_owned(),
         [0, 0, _, 0] => "none of these solvers applies to any problem; check their names".to_owned(),
-        [(1..), ..] => "the same command resumes".to_owned(),
+        [(1..), ..] => "the same command resumes; with --partition, each share needs its own".to_owned(),
         [.., (1..)] => format!(
             "`miogate tune status --label {label}` shows the errors, and the same command tries those jobs again"
         ),

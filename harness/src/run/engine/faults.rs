@@ -21,9 +21,9 @@ impl Engine<'_> {
         gpu: usize,
         job: Job,
         outcomes: &[Outcome],
-        why: String,
-        log: &str,
+        (arm, cause, log): (usize, &str, &str),
     ) -> Result<()> {
+        let why = if arm == 0 { cause.to_owned() } else { format!("in the reference build, {cause}") };
         let log = Some(self.folder.keep_log(self.tally.launches + 1, log)?);
         let failed = Launched::Failed { cases: job.cases.clone(), why: why.clone(), log: log.clone() };
         self.record_launches(gpu, Some(job.shape), outcomes, failed)?;
@@ -46,18 +46,20 @@ impl Engine<'_> {
         let (case, card) = (job.cases[0], self.machine.gpus[gpu].card.clone());
         let why = if matches!(job.task, Task::Find | Task::Search) { format!("while tuning, {why}") } else { why };
         (self.events)(Event::GaveUp { problem: &self.tally.header.problems[case].command, why: &why });
-        self.record(Entry::GaveUp { case, card, why, log })
+        self.record(Entry::GaveUp { case, card, why, log, reference: arm > 0 })
     }
 
-    /// Whether an idle GPU can time anything at all. It has the benefit of the doubt if the run is ending.
+    /// Whether an idle GPU can time anything at all, with either build. It has the benefit of the doubt if the run is ending.
     fn works(&mut self, gpu: usize) -> Result<bool> {
         let known_good = self.known_good.map(|case| Ok(self.problem(case).clone()));
         for problem in known_good.into_iter().chain(health::CANARIES.map(str::parse::<Problem>)) {
             let (problem, timeout) = (problem?, self.machine.setup.timeout.min(CANARY_TIMEOUT));
-            let launch = self.arms[0].launch(Task::Time, &problem.shape, &[problem.direction], timeout);
-            if !matches!(self.probe(gpu, launch)?.fault, Some(Fault::Driver(_))) {
-                self.health[gpu].succeeded();
-                return Ok(true);
+            for arm in 0..self.arms.len() {
+                let launch = self.arms[arm].launch(Task::Time, &problem.shape, &[problem.direction], timeout);
+                if !matches!(self.probe(gpu, launch)?.fault, Some(Fault::Driver(_))) {
+                    self.health[gpu].succeeded();
+                    return Ok(true);
+                }
             }
         }
         Ok(false)

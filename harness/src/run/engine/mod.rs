@@ -105,7 +105,7 @@ impl<'a> Engine<'a> {
     }
 
     fn fails_fast(&self) -> bool {
-        self.options.fail_fast && (self.tally.gate.failures() > 0 || !self.tally.errors.is_empty())
+        self.options.fail_fast && self.tally.is_red()
     }
 
     fn cut_short(&self) -> Option<Ending> {
@@ -254,14 +254,16 @@ impl<'a> Engine<'a> {
     }
 
     fn settle(&mut self, gpu: usize, job: Job, outcomes: &[Outcome]) -> Result<()> {
-        for (outcome, &arm) in outcomes.iter().zip(&job.arms) {
+        // If both builds fail, the one under test answers for it.
+        let mut by_arm: Vec<(usize, &Outcome)> = job.arms.iter().copied().zip(outcomes).collect();
+        by_arm.sort_by_key(|&(arm, _)| arm);
+        for (arm, outcome) in by_arm {
             match &outcome.fault {
                 None => {}
                 Some(Fault::Cancelled) => return Ok(()),
                 Some(Fault::Machine(cause)) => return Err(Error::machine(cause)),
                 Some(Fault::Driver(cause)) => {
-                    let why = if arm == 0 { cause.clone() } else { format!("in the reference build, {cause}") };
-                    return self.settle_failure(gpu, job, outcomes, why, &outcome.log);
+                    return self.settle_failure(gpu, job, outcomes, (arm, cause, &outcome.log));
                 }
             }
         }

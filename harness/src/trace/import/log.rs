@@ -86,12 +86,23 @@ fn distinct_commands(mut text: impl BufRead) -> Result<HashMap<(Origin, String),
                 commands.entry((origin, command.to_owned())).or_insert(Seen { line, count: 0 }).count += 1;
             }
         }
+        if program.find(&held).is_none() && is_nameless_command(&held) {
+            let command = String::from_utf8_lossy(held.trim_ascii()).into_owned();
+            commands.entry((Origin::Bare, command)).or_insert(Seen { line, count: 0 }).count += 1;
+        }
         if at_end {
             return Ok(commands);
         }
         held.clear();
         line += usize::from(ends_line);
     }
+}
+
+/// Whether a line is like `conv -n 1 ...`, as in a suite.
+fn is_nameless_command(line: &[u8]) -> bool {
+    let mut words = line.trim_ascii_start().splitn(2, |&byte| byte == b' ');
+    words.next().is_some_and(|first| str::from_utf8(first).is_ok_and(Invocation::is_operation))
+        && words.next().is_some_and(|rest| rest.starts_with(b"-"))
 }
 
 /// What follows each `MIOpenDriver` of a line. There are several when processes share a log.

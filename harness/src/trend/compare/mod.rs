@@ -12,6 +12,7 @@ use crate::outcome::{Change, Check, Environment, ProblemResult, Report, SCHEMA, 
 use crate::policy::Policy;
 use crate::problem::Problem;
 use crate::suite::Suite;
+use crate::words;
 
 /// Stands for the target of results that do not name theirs.
 const UNKNOWN_TARGET: &str = "unknown";
@@ -24,6 +25,8 @@ pub struct Side {
     /// Each suite's problems, with their layer counts.
     pub suites: BTreeMap<String, BTreeMap<Problem, u32>>,
     pub problems: BTreeMap<Problem, Times>,
+    /// Whether it is a folder of result files.
+    pub is_folder: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,8 +40,14 @@ pub struct Times {
     pub error: Option<String>,
 }
 
-impl From<Report> for Side {
-    fn from(report: Report) -> Self {
+impl TryFrom<Report> for Side {
+    type Error = Error;
+
+    fn try_from(report: Report) -> Result<Self> {
+        if report.status == Status::Broken || report.problems.iter().any(|problem| problem.verdict == Verdict::Skipped)
+        {
+            return Err(Error::input("this run is unfinished").help("finish it with `miogate run --resume`"));
+        }
         let mut side = Self { target: Some(report.target), environment: report.environment, ..Self::default() };
         let usable = |times: Vec<f64>| times.into_iter().filter(super::is_time).collect();
         for result in report.problems {
@@ -49,7 +58,7 @@ impl From<Report> for Side {
             let (ms, earlier_ms) = (usable(result.times_ms), usable(result.baseline_times_ms));
             side.problems.insert(result.command, Times { ms, earlier_ms, solver: result.solver, error: result.error });
         }
-        side
+        Ok(side)
     }
 }
 
@@ -172,14 +181,21 @@ fn suite_result(name: &str, index: usize, judgement: &Judgement, problems: &[Pro
 fn conclude(report: &mut Report, old: &Side, new: &Side) {
     let having = |verdict: Verdict| report.problems.iter().filter(|problem| problem.verdict == verdict).count();
     let compared = report.problems.iter().filter(|problem| problem.change.is_some()).count();
-    let gone: Vec<&Problem> =
-        old.problems.keys().filter(|p| old.timed(p).is_some() && new.timed(p).is_none()).collect();
-    // A run of fewer suites is not a run that was cut short.
-    let shared = || old.suites.iter().filter(|(name, _)| new.suites.contains_key(*name) || old.suites.len() == 1);
+    let is_gone = |it: &&Problem| {
+        old.timed(it).is_some() && new.problems.get(it).is_none_or(|new| new.ms.is_empty() && new.error.is_none())
+    };
+    let gone: Vec<&Problem> = old.problems.keys().filter(is_gone).collect();
+    // A run of fewer suites was not cut short. A folder of fewer result files is what a failed stage leaves.
+    let is_expected = |name: &String| new.suites.contains_key(name) || old.suites.len() == 1 || new.is_folder;
+    let shared = || old.suites.iter().filter(|(name, _)| is_expected(name));
+    let absent: Vec<&str> = old.suites.keys().filter(|it| !new.suites.contains_key(*it)).map(String::as_str).collect();
+    if !absent.is_empty() && old.suites.len() > 1 {
+        report.notes.push(format!("only the old results have {}", words::line(&absent.join(", "), 1000)));
+    }
     let lost = gone.iter().filter(|problem| shared().any(|(_, layers)| layers.contains_key(problem))).count();
     let others = [Verdict::Regressed, Verdict::Error, Verdict::Inconclusive, Verdict::Improved, Verdict::NoBaseline];
-    let words = ["regressed", "failed to run", "inconclusive", "improved", "only in the new results"];
-    let counts = others.map(having).into_iter().zip(words).chain([(gone.len(), "only in the old results")]);
+    let phrases = ["regressed", "failed to run", "inconclusive", "improved", "only in the new results"];
+    let counts = others.map(having).into_iter().zip(phrases).chain([(gone.len(), "only in the old results")]);
     let counts: String =
         counts.filter(|(count, _)| *count > 0).map(|(count, what)| format!("; {count} {what}")).collect();
     let red = report.suites.iter().filter(|suite| suite.fails()).count();
