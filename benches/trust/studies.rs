@@ -32,6 +32,7 @@ pub fn all() -> Vec<(String, usize, Study)> {
         ("paired", 300, Scenario { baseline_runs: 0, ..with(cards) }, 0.0),
         ("one-sample", 200, Scenario { baseline_runs: 1, ..USUAL }, 0.0),
         ("limit-unknown-card-2%", 200, with(Noise { card: 0.02, ..REFERENCE }), 0.0),
+        ("limit-five-cards-2%", 100, Scenario { baseline_nodes: 5, ..with(Noise { card: 0.02, ..REFERENCE }) }, 0.0),
         ("limit-sticky-mode", 40, with(Noise { bimodal: 0.05, sticky: true, ..REFERENCE }), 0.0),
         ("limit-long-burst", 200, with(Noise { burst: Some((1.0, 2.0, 300)), ..REFERENCE }), 0.0),
         ("limit-triple-noise", 60, with(loud), 0.0),

@@ -175,10 +175,11 @@ fn the_frozen_baseline_and_journal_still_open() {
     let baseline = shown(&node);
     assert_eq!((&baseline["problems"], &baseline["on_main"]), (&9.into(), &serde_json::json!([key(31, 'W')])));
     assert_eq!(baseline["decisions"][0]["reason"], "new algorithm");
-    assert_eq!(
-        (&baseline["decisions"][1]["suites"][0], &baseline["newest"]["iterations"]),
-        (&"Gamma_v2_FP32_BS1".into(), &10.into())
-    );
+    assert_eq!(baseline["newest"]["iterations"], 10);
+    node.settings("[[waiver]]\nproblem = '*-W'\nup_to = 15\nreason = 'exact sums'");
+    node.run_with(&[("FAKE_SLOW", "c30-W=1.1")], "run Gamma --out spent").exits(1);
+    assert_eq!(node.problem("spent", &key(30, 'W'))["excuse"], serde_json::Value::Null);
+    node.launches();
     node.set("SLOW", "c30-B=1.2");
     node.suite("New", 60..61);
     node.run("run Gamma New --out now").exits(0).says("No regression in 9 problems of 2 suites\n");
@@ -212,6 +213,7 @@ fn a_restart_loses_nothing_that_it_did_not_time_and_refuses_older_runs() {
     node.run("baseline record Gamma --restart").exits(0).says("keep their old times: 60 problems");
     node.run("baseline refresh stale").exits(2).says("older than the baseline's fresh start");
     node.run("run").exits(0).says("No regression in 66 problems of 3 suites\n");
+    node.run("baseline record --restart --suites suites/Gamma_v2_FP32_BS1.txt").exits(0).says("holds: 60 problems");
 }
 
 #[test]
@@ -227,6 +229,13 @@ fn a_refresh_takes_only_runs_that_were_launched_as_the_baseline_was() {
             .says(&format!("differs from the baseline's in its {name}"));
         node.run("baseline refresh odd").exits(2).says(name);
     }
+    // One odd recording neither locks main out nor lets its like in.
+    node.settings("");
+    node.run("baseline record --restart").exits(0);
+    node.run("baseline record Gamma --runs 1 --env B=1").exits(0).says("mixes times");
+    node.run("run --env B=1 --out odd").exits(0);
+    node.run("baseline refresh odd").exits(2);
+    assert_eq!(on_main(&node), [0, 0]);
 }
 
 #[test]
@@ -240,12 +249,15 @@ fn what_is_on_main_outlasts_a_repeated_refresh_and_a_wide_threshold() {
     node.run("baseline refresh wide").exits(0);
     assert_eq!(shown(&node)["on_main"], serde_json::json!([key(25, 'W')]));
     node.run("baseline accept red --reason late").exits(2).says("a newer run");
-    assert_eq!(on_main(&node), [1, 1]);
+    node.run("run --main Beta --out main").exits(1);
+    node.run("baseline refresh main").exits(1);
+    node.run("run --main Gamma --out unrelated").exits(0);
+    node.run("baseline refresh unrelated").exits(0);
     node.run("baseline accept main --only '7-*-25-*W' --reason meant").exits(0).says("1 accepted");
 }
 
 #[test]
-fn a_waiver_is_spent_suite_by_suite_and_one_that_matches_nothing_is_named() {
+fn a_waiver_is_spent_problem_by_problem_and_one_that_matches_nothing_is_named() {
     let node = Node::with_baseline();
     node.settings("[[waiver]]\nproblem = '*-W'\nup_to = 15\nreason = 'FP32 sums'\n[suite.Alpha]\nthreshold = 9");
     node.run("check").exits(0).says("the rule for `Alpha` matches nothing");
@@ -254,6 +266,7 @@ fn a_waiver_is_spent_suite_by_suite_and_one_that_matches_nothing_is_named() {
     node.run("baseline refresh part").exits(0).says("2 waived");
     assert!(!node.run("run --main --out main").exits(0).mentions("can be removed"));
     node.run("baseline refresh main").exits(0).says("20 waived");
+    std::fs::rename(node.path("suites/Gamma_v2_FP32_BS1.txt"), node.path("suites/Gamma_v3_FP32_BS1.txt")).unwrap();
     node.run_with(&[("FAKE_SLOW", "c30-W=1.21")], "run Gamma").exits(1).says("can be removed");
 }
 

@@ -3,9 +3,8 @@
 use std::fs;
 use std::ops::{Deref, Range};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -115,10 +114,6 @@ impl Node {
             .clone()
     }
 
-    pub fn start(&self, arguments: &str) -> Child {
-        self.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
-    }
-
     /// The processes of hung launches, and the children that they started, that are still running.
     pub fn sleepers(&self) -> Vec<String> {
         let alive =
@@ -129,14 +124,5 @@ impl Node {
             .filter(alive)
             .map(str::to_owned)
             .collect()
-    }
-}
-
-#[track_caller]
-pub fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(5));
     }
 }

@@ -3,8 +3,8 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use crate::fake::{BASELINE, Node, SHAPES, eventually, key};
-use crate::support::Ran;
+use crate::fake::{BASELINE, Node, SHAPES, key};
+use crate::support::{Ran, eventually};
 
 #[test]
 fn a_fault_is_retried_and_then_fails_only_its_own_problem() {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use lab::{Lab, key, row};
 use serde_json::Value;
 
-use crate::support::{Sandbox, repo, rig};
+use crate::support::{Sandbox, eventually, repo, rig};
 
 /// A true winner, a crowned loser, a gain from parameters, and a fast solver that is wrong.
 const MIXED: &str = "11-8 New 0.1 0.5 -, 12-8 New 0.1 1.3 -, 13-8 Old 1 1 0.8, 14-8 New 0.1 0.5 - wrong";
@@ -114,7 +114,7 @@ fn the_baseline_follows_promotions_and_rollbacks_on_any_node() {
 }
 
 #[test]
-fn a_promotion_that_repairs_a_regression_leaves_main_green() {
+fn a_promotion_that_repairs_a_regression_leaves_main_green_until_it_is_undone() {
     let lab = Lab::new("");
     lab.run("baseline record --runs 3").exits(0);
     lab.solvers("11-8 Old 1 1.5 -, 11-8 New 0.1 1 -");
@@ -122,17 +122,38 @@ fn a_promotion_that_repairs_a_regression_leaves_main_green() {
     lab.run("baseline refresh red").exits(1);
     lab.promote("repair");
     lab.run("run --main").exits(0);
+    lab.run("golden rollback none").exits(0);
+    lab.run("run --main").exits(1);
+}
+
+#[test]
+fn a_rollback_restores_a_level_that_has_moved_since() {
+    let lab = Lab::new(WINNER);
+    lab.run("baseline record --runs 3").exits(0);
+    lab.promote("first");
+    lab.solvers("11-8 New 0.1 0.3 -");
+    lab.run("run --main --out better").exits(0);
+    lab.run("baseline refresh better").exits(0).says("1 improved");
+    lab.run("golden rollback none").exits(0);
+    assert_eq!(lab.passing_times(), [1.0; 6]);
+    lab.run("golden rollback 1").exits(0);
+    assert_eq!(lab.passing_times()[0], 0.3);
 }
 
 #[test]
 fn a_rollback_forgets_the_levels_that_it_cannot_know() {
-    let lab = Lab::new(WINNER);
-    lab.promote("first");
-    lab.solvers("11-8 New 0.1 0.3 -");
-    lab.run("baseline record --runs 3").exits(0);
-    // One solver has improved since it was promoted, and the key that only golden had is without a ranking.
-    lab.run("golden rollback none").exits(0).says("2 problems left the baseline");
-    lab.run("run --main").exits(0);
+    for (release, forgotten) in [("6.4", "1 problem left"), ("7.0", "2 problems left")] {
+        let lab = Lab::new(WINNER);
+        lab.write("rocm/.info/version", "6.4");
+        lab.run("run --main --out early").exits(0);
+        lab.promote("first");
+        lab.run("baseline refresh early").exits(2).says("older than golden 1");
+        lab.write("rocm/.info/version", release);
+        lab.run("baseline record --runs 3").exits(0);
+        // The key that only golden had is without a ranking, and the other's gain was measured under 6.4.
+        lab.run("golden rollback none").exits(0).says(forgotten);
+        lab.run("run --main").exits(0);
+    }
 }
 
 #[test]
@@ -225,16 +246,12 @@ fn of_two_racing_promotions_one_must_retry(store: &str) {
         .map(|rules| lab_in(store, units, rules));
     slow.run("tune --label slow").exits(0);
     let launched = slow.launches();
-    let racer = slow.start("golden promote slow --out lost");
-    slow.wait_until(|| slow.launches() > launched);
-    let signal = |signal| {
-        // SAFETY: `kill` takes plain numbers, and the process is our own child.
-        unsafe { libc::kill(racer.id().cast_signed(), signal) }
-    };
-    signal(libc::SIGSTOP);
-    let won = std::panic::catch_unwind(|| quick.promote("quick"));
-    signal(libc::SIGCONT);
-    assert_eq!((racer.wait_with_output().unwrap().status.code(), &won.unwrap()["version"]), (Some(1), &1.into()));
+    slow.write("rocm/etc/pause", "");
+    let mut racer = slow.start("golden promote slow --out lost");
+    eventually("it has read its base", || slow.launches() > launched);
+    assert_eq!(quick.promote("quick")["version"], 1);
+    std::fs::remove_file(slow.path("rocm/etc/pause")).unwrap();
+    assert_eq!(racer.wait().unwrap().code(), Some(1));
     assert!(slow.json("lost/promotion.json")["headline"].as_str().unwrap().contains("retry"));
     slow.run("golden promote slow").exits(0).says("as golden 2");
     assert_eq!(first_solvers(&slow.export("")[0])[..3], ["New", "New", "Old"]);
@@ -256,7 +273,7 @@ fn a_killed_promotion_leaves_the_old_version_or_the_new(store: &str) {
             lab.run(&format!("golden rollback none --target {}", lab.target)).exits(0);
         }
         let (last, mut promotion) = (lab.launches() + launches, lab.start(promote));
-        lab.wait_until(|| lab.launches() >= last - usize::from(attempt == 0) * launches);
+        eventually("the last launch", || lab.launches() >= last - usize::from(attempt == 0) * launches);
         std::thread::sleep(Duration::from_secs_f64(0.002 * (1.35f64.powi(attempt) - 1.0)));
         promotion.kill().unwrap();
         let finished = promotion.wait().unwrap().success();

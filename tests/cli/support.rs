@@ -2,7 +2,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -21,6 +22,16 @@ pub fn data(path: &str) -> String {
 /// A file or folder of this repository.
 pub fn repo(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Waits, looking less often as time goes on. Slurm can take minutes to requeue a task.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(240), "gave up waiting until {what}");
+        std::thread::sleep(started.elapsed() / 100);
+    }
 }
 
 pub struct Sandbox {
@@ -61,6 +72,10 @@ impl Sandbox {
 
     pub fn run(&self, arguments: &str) -> Ran {
         Ran::of(&mut self.command(arguments))
+    }
+
+    pub fn start(&self, arguments: &str) -> Child {
+        self.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
     }
 
     pub fn run_with(&self, variables: &[(&str, &str)], arguments: &str) -> Ran {

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::golden::lab::{Lab, key, row};
+use crate::support::eventually;
 
 fn jobs(lab: &Lab, label: &str) -> Vec<Value> {
     let status = lab.run(&format!("tune status --label {label} --format json")).exits(0).json();
@@ -54,7 +55,7 @@ fn one_bad_job_stops_no_other_and_is_tried_again() {
 fn a_killed_session_resumes_where_it_was() {
     let lab = Lab::new("13-8 Old 1 1 - hang");
     let mut session = lab.start("tune --label first");
-    lab.wait_until(|| lab.run("tune status").mentions("5 done"));
+    eventually("the other jobs are done", || lab.run("tune status").mentions("5 done"));
     session.kill().unwrap();
     session.wait().unwrap();
     lab.solvers("");
@@ -72,7 +73,7 @@ fn results_wait_in_a_folder_while_the_store_is_gone() {
     let held: Vec<_> = leases.inspect(|lease| lease.lock().unwrap()).collect();
     let mut session = lab.start("tune --label first --gpus 0");
     let children = format!("/proc/{0}/task/{0}/children", session.id());
-    lab.wait_until(|| {
+    eventually("it waits for the GPU", || {
         lab.run("tune status first").mentions("6 pending") && !std::fs::read_to_string(&children).unwrap().is_empty()
     });
     std::fs::rename(lab.path("server"), lab.path("away")).unwrap();

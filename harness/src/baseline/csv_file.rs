@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, Record, Sample, Stage};
+use super::{Baseline, Memory, Record, Sample, Stage};
 use crate::error::{Error, Result, quoted};
 use crate::problem::Problem;
 use crate::table::{Row, Table, inert};
@@ -80,7 +80,11 @@ impl Baseline {
                 &on_main,
                 &samples_cell(record),
                 &problem.to_string(),
-                "",
+                &if record.memory == Memory::default() {
+                    String::new()
+                } else {
+                    serde_json::to_string(&record.memory)?
+                },
             ])?;
         }
         table.flush()
@@ -175,7 +179,11 @@ fn record(row: &Row) -> Result<Record> {
     }
     samples.sort_by_key(|sample| sample.run);
     let solver = Some(row.text("solver").trim_start_matches('\'').to_owned()).filter(|solver| !solver.is_empty());
-    Ok(Record { samples, solver, pinned_ms: time("pinned_ms")?, on_main_ms: time("on_main_ms")? })
+    let memory: Memory = if row.text("detail").is_empty() { Memory::default() } else { detail(row)? };
+    if memory.former.values().flat_map(|former| former.numbers()).any(|number| positive(number).is_none()) {
+        return Err(damaged("former level", &row.text("detail")));
+    }
+    Ok(Record { samples, solver, memory, pinned_ms: time("pinned_ms")?, on_main_ms: time("on_main_ms")? })
 }
 
 /// `r3c0:0.125` is run 3, its first card, and 0.125 ms. `*1.2` follows once the level has been moved.

@@ -2,10 +2,13 @@
 //! and a pinned level that only a decision moves.
 
 mod csv_file;
+mod follow;
 mod refresh;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use follow::Former;
+pub use follow::Move;
 pub use refresh::{Chosen, Evidence, Finding, Judged, Refreshed, SuiteEvidence};
 use serde::{Deserialize, Serialize};
 
@@ -53,6 +56,22 @@ pub struct Record {
     pub pinned_ms: Option<f64>,
     /// Its time on main, while a regression there is neither fixed nor accepted.
     pub on_main_ms: Option<f64>,
+    pub memory: Memory,
+}
+
+/// What past decisions left with one problem. Waivers and golden rows are known by their [`tag`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    spent_waivers: BTreeSet<String>,
+    /// Its level under the golden rows that it has had before.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    former: BTreeMap<String, Former>,
+}
+
+fn tag(text: &str) -> String {
+    crate::digest::sha256(text)[..12].to_owned()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,9 +94,6 @@ pub struct Decision {
     pub kind: String,
     pub reason: String,
     pub problems: usize,
-    /// For a waiver, the suites that it is spent for.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub suites: BTreeSet<String>,
 }
 
 const RESTART: &str = "restart";
@@ -152,10 +168,23 @@ impl Baseline {
         self.runs.values().any(|run| run.id == id)
     }
 
-    /// Whether a refresh of one of these suites has already taken the slowdown that this waiver is for.
-    pub fn has_spent(&self, waiver: &str, suites: &[&str]) -> bool {
-        let mut own = self.decisions.iter().filter(|decision| decision.kind == "waiver" && decision.reason == waiver);
-        own.any(|decision| suites.iter().any(|suite| decision.suites.contains(*suite)))
+    /// Whether a refresh has already taken what this waiver allows the problem. A restart spends all that were used.
+    pub fn has_spent(&self, waiver: &str, problem: &Problem) -> bool {
+        let mut since_use = self.decisions.iter().skip_while(|it| it.kind != "waiver" || it.reason != waiver);
+        let is_marked = |record: &Record| record.memory.spent_waivers.contains(&tag(waiver));
+        since_use.next().is_some()
+            && (since_use.any(|it| it.kind == RESTART) || self.problems.get(problem).is_some_and(is_marked))
+    }
+
+    /// The option by which a run's launches differ from those of its samples. If those differ among themselves, a
+    /// plain run needs to be like only one.
+    pub fn unlike(&self, run: &Environment) -> Option<&'static str> {
+        let used = self.used_runs();
+        let mut differences: Vec<_> =
+            used.iter().filter_map(|it| Some(run.launched_unlike(self.runs.get(it)?))).collect();
+        let unplain = run.launched_unlike(&Environment::default());
+        differences.sort();
+        *if unplain.is_none() { differences.first() } else { differences.last() }.unwrap_or(&unplain)
     }
 
     /// Forgets all but the problems to `keep`, for a recording that began at `time`.
@@ -169,7 +198,7 @@ impl Baseline {
             *self = Self { decisions, ..Self::new(&self.target) };
         }
         let reason = "recorded afresh".to_owned();
-        self.decisions.push(Decision { time, kind: RESTART.to_owned(), reason, problems, ..Decision::default() });
+        self.decisions.push(Decision { time, kind: RESTART.to_owned(), reason, problems });
     }
 
     /// The distinct sets of cards that its samples came from.
@@ -232,34 +261,6 @@ impl Baseline {
         let used = self.used_runs();
         self.runs.retain(|run, _| used.contains(run) || run.saturating_add(REMEMBERED) > number);
     }
-
-    /// Moves the levels of the problems that it holds, pins included, and records why.
-    pub fn move_levels(&mut self, moves: impl IntoIterator<Item = Move>, mut why: Decision) {
-        why.problems = 0;
-        for Move { problem, factor, floor_ms, solver } in moves {
-            if let Some(record) = self.problems.get_mut(&problem) {
-                let (pin, on_main) = (record.pinned_ms, record.on_main_ms.map(|ms| rounded(ms * factor)));
-                let factor = factor.max((floor_ms / record.level_ms()).min(1.0));
-                record.move_to(record.level_ms() * factor);
-                record.pinned_ms = pin.map(|ms| rounded(ms * factor));
-                record.on_main_ms = on_main.filter(|&ms| ms > record.judged_ms());
-                record.solver = solver.or(record.solver.take());
-                why.problems += 1;
-            }
-        }
-        self.decisions.push(why);
-    }
-}
-
-/// What another golden version does to one problem.
-#[derive(Clone, Debug)]
-pub struct Move {
-    pub problem: Problem,
-    /// Its new time over its old one.
-    pub factor: f64,
-    /// A gain does not take the level below this. Part of it may only have undone a regression.
-    pub floor_ms: f64,
-    pub solver: Option<String>,
 }
 
 fn cards_of(run: &Environment) -> BTreeSet<&str> {

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Baseline, Decision, Measured, RESTART, Stage, rounded};
+use super::{Baseline, Decision, Measured, RESTART, Stage, rounded, tag};
 use crate::error::{Error, Result};
 use crate::outcome::Environment;
 use crate::problem::Problem;
@@ -92,9 +92,10 @@ impl Baseline {
         if done.already_held && accept.is_none() {
             return Ok(Refreshed { red: self.still_red(shards), ..done });
         }
-        let is_newest = |shard: &Evidence| self.newest_run().is_some_and(|newest| newest.id == shard.run.id);
-        if done.already_held && !shards.iter().any(is_newest) {
-            return Err(Error::input("a newer run has been refreshed since this one").help("accept main's newest run"));
+        if done.already_held && self.has_newer_samples(shards) {
+            return Err(
+                Error::input("a newer run of these problems has been refreshed since").help("accept main's newest run")
+            );
         }
         if self.problems.is_empty()
             && shards.iter().flat_map(|it| &it.problems).any(|it| it.finding == Finding::Regressed)
@@ -129,10 +130,15 @@ impl Baseline {
             }
             self.add_run(&shard.run, sampled);
         }
-        let suites = || shards.iter().flat_map(|shard| &shard.suites).map(|suite| suite.name.clone());
+        // A waiver that was used is spent for all that it covered here, slower or not.
+        for judged in shards.iter().flat_map(|shard| &shard.problems) {
+            let used = judged.waiver.as_ref().filter(|&waiver| moved.contains_key(&("waiver", waiver.clone())));
+            if let Some((waiver, record)) = used.zip(self.problems.get_mut(&judged.measured.problem)) {
+                record.memory.spent_waivers.insert(tag(waiver));
+            }
+        }
         let decisions = moved.into_iter().map(|((kind, reason), problems)| Decision {
             time: now,
-            suites: suites().filter(|_| kind == "waiver").collect(),
             kind: kind.to_owned(),
             reason,
             problems,
@@ -141,13 +147,23 @@ impl Baseline {
         Ok(done)
     }
 
-    /// Those of the run's regressions that are still on main.
+    fn has_newer_samples(&self, shards: &[Evidence]) -> bool {
+        let own = self.runs.iter().rfind(|(_, run)| shards.iter().any(|shard| shard.run.id == run.id));
+        let records =
+            shards.iter().flat_map(|it| &it.problems).filter_map(|it| self.problems.get(&it.measured.problem));
+        records.filter_map(|record| record.samples.last()).any(|last| own.is_some_and(|(&own, _)| last.run > own))
+    }
+
+    /// Those of a run's failures that have been neither fixed nor accepted since.
     fn still_red(&self, shards: &[Evidence]) -> BTreeSet<String> {
-        let is_marked = |problem: &&Problem| self.problems.get(problem).is_some_and(|it| it.on_main_ms.is_some());
-        let regressed = shards.iter().flat_map(|shard| &shard.problems).filter(|it| it.finding == Finding::Regressed);
+        let is_red = |judged: &&Judged| match judged.finding {
+            Finding::Regressed => self.problems.get(&judged.measured.problem).is_some_and(|it| it.on_main_ms.is_some()),
+            finding => finding == Finding::Broken,
+        };
+        let problems = shards.iter().flat_map(|shard| &shard.problems).filter(is_red);
         let suites = shards.iter().flat_map(|shard| &shard.suites).filter(|it| it.finding == Finding::Regressed);
         let suites = suites.map(|suite| suite.name.clone()).filter(|name| self.suites_on_main.contains_key(name));
-        regressed.map(|judged| &judged.measured.problem).filter(is_marked).map(Problem::label).chain(suites).collect()
+        problems.map(|judged| judged.measured.problem.label()).chain(suites).collect()
     }
 
     fn admit(&self, run: &Environment, superseded: bool) -> Result<()> {
@@ -159,7 +175,7 @@ impl Baseline {
             ))
             .help("refresh with a run that started after the last promotion, and has no --golden"));
         }
-        if let Some(option) = run.launched_unlike(self.newest_run().unwrap_or(&Environment::default())) {
+        if let Some(option) = self.unlike(run) {
             return Err(Error::input(format!("the run was made with {option} settings that are not the baseline's"))
                 .help("the baseline holds only what main always does; run as it was recorded, or record it with --restart"));
         }

@@ -18,8 +18,8 @@ fn add(baseline: &mut Baseline, card: &str, times: impl IntoIterator<Item = f64>
     baseline.add_run(&run, times.into_iter().zip(1..).map(measured));
 }
 
-fn moved(factor: f64, floor_ms: f64) -> Move {
-    Move { problem: problem(1), factor, floor_ms, solver: None }
+fn moved(from: &str, to: &str, factor: f64) -> [Move; 1] {
+    [Move { problem: problem(1), from: from.into(), to: to.into(), factor, is_current: true, solver: None }]
 }
 
 fn text_of(baseline: &Baseline) -> String {
@@ -35,7 +35,7 @@ fn random_baseline(random: &mut Rng) -> Baseline {
         add(&mut baseline, ["a", "b,\"\n;"][random.usize(..2)], times);
     }
     let why = Decision { time: 1, kind: "accept".into(), reason: "=1+1,\r\n\"é\"".into(), ..Decision::default() };
-    baseline.move_levels([moved(0.5 + random.f64(), 0.0)], why);
+    baseline.move_levels(moved("a", "b", 0.5 + random.f64()), why);
     baseline.tuned.find.insert("1-2-3".into(), "A<1,2>:1,0,B;C:2".into());
     baseline.suites_on_main.insert("@suite".into(), 1.03);
     baseline
@@ -78,7 +78,7 @@ fn the_window_rolls_keeps_a_rare_node_and_leaves_the_pin() {
 fn moving_a_level_keeps_the_raw_samples() {
     let mut baseline = Baseline::new("gfx90a_110");
     (0..10).for_each(|_| add(&mut baseline, "a", [2.0]));
-    baseline.move_levels([moved(0.5, 0.9)], Decision::default());
+    baseline.move_levels(moved("a", "b", 0.5), Decision::default());
     let record = &baseline.problems[&problem(1)];
     assert_eq!((record.samples[0].ms, record.level_ms(), record.pinned_ms), (2.0, 1.0, Some(1.0)));
 }
@@ -88,7 +88,23 @@ fn a_gain_that_undoes_a_regression_does_not_lower_the_level() {
     let mut baseline = Baseline::new("gfx90a_110");
     (0..10).for_each(|_| add(&mut baseline, "a", [1.0]));
     baseline.problems.values_mut().for_each(|record| record.on_main_ms = Some(2.0));
-    baseline.move_levels([moved(0.6, 1.18)], Decision::default());
+    baseline.move_levels(moved("a", "b", 0.6), Decision::default());
     let record = &baseline.problems[&problem(1)];
     assert_eq!((record.judged_ms(), record.on_main_ms), (1.0, Some(1.2)));
+    baseline.move_levels(moved("b", "a", 1.0 / 0.6), Decision::default());
+    let record = &baseline.problems[&problem(1)];
+    assert_eq!((record.judged_ms(), record.on_main_ms), (1.0, Some(2.0)));
+}
+
+#[test]
+fn a_rollback_keeps_an_accepted_slowdown_and_no_later_gain() {
+    for (since, expected) in [(0.4, 1.0), (0.5, 1.0), (0.6, 1.2)] {
+        let mut baseline = Baseline::new("gfx90a_110");
+        (0..10).for_each(|_| add(&mut baseline, "a", [1.0]));
+        baseline.move_levels(moved("a", "b", 0.8), Decision::default());
+        baseline.move_levels(moved("b", "c", 0.625), Decision::default());
+        baseline.problems.values_mut().for_each(|record| record.move_to(since));
+        baseline.move_levels(moved("c", "a", 2.0), Decision::default());
+        assert_eq!(baseline.problems[&problem(1)].pinned_ms, Some(expected));
+    }
 }

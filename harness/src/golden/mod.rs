@@ -18,6 +18,7 @@ pub use evidence::{Evidence, KeyEvidence};
 use crate::baseline::{Baseline, Decision, Move};
 use crate::error::{Error, Result};
 use crate::files::{self, Limits};
+use crate::problem::Problem;
 use crate::run::{self, Machine, Stage, baselines};
 use crate::store::{Location, Store};
 use crate::suite::Suite;
@@ -174,7 +175,7 @@ impl Home {
     }
 
     fn carried_path(&self, target: &str, version: u32) -> PathBuf {
-        self.baselines.join(target).join("golden").join(format!("{version}.json"))
+        baselines::golden_path(&self.baselines, target, version)
     }
 
     fn carried_versions(&self, target: &str) -> BTreeSet<u32> {
@@ -198,39 +199,36 @@ impl Home {
     }
 }
 
-/// A problem leaves the baseline if what was measured between the two versions does not say where its level goes.
 fn move_baseline(baseline: &mut Baseline, old: &Golden, new: &Golden) -> Followed {
-    /// How far a level may be from the time that a promotion measured, on whichever card, and still be that time.
-    const CARDS: f64 = 1.02;
-    const UNMOVED: f64 = 1.05;
-    let (mut moves, before, ranked) = (Vec::new(), baseline.problems.len(), &baseline.tuned.find);
-    baseline.problems.retain(|problem, past| {
-        let Some(key) = problem.key() else { return true };
-        let Some(shift) = new.level_over(old, &key) else { return false };
-        let [was, is] = [old, new].map(|golden| golden.rows.find.get(&key));
-        let measured_ms = |row: Option<&String>| Some(record::first(row.filter(|_| was != is)?)?.ms);
-        if new.about.action == Action::Rollback && was != is && old.levels.contains_key(&key) {
-            let is_unranked =
-                is.is_none() && old.hidden.find.get(&key).is_some_and(String::is_empty) && !ranked.contains_key(&key);
-            if is_unranked || measured_ms(was).is_some_and(|ms| (ms / past.level_ms()).ln().abs() > UNMOVED.ln()) {
-                return false;
-            }
-        }
-        if shift != 0.0 {
-            let first = is.or(old.hidden.find.get(&key)).and_then(|text| record::first(text));
-            let (floor_ms, solver) = (measured_ms(is).unwrap_or(0.0) / CARDS, first.map(|it| it.solver.to_owned()));
-            moves.push(Move { problem: problem.clone(), factor: shift.exp(), floor_ms, solver });
-        }
-        true
-    });
-    let followed = Followed { moved: moves.len(), forgotten: before - baseline.problems.len() };
     let About { version, action, source, reason, .. } = &new.about;
-    let reason =
-        format!("golden {version}, from {source}{}", reason.as_ref().map_or(String::new(), |why| format!(": {why}")));
-    baseline
-        .move_levels(moves, Decision { time: now(), kind: action.name().to_owned(), reason, ..Decision::default() });
+    // What a promotion measured says nothing about going back under a later release.
+    let same_release = baseline.newest_run().is_none_or(|run| {
+        old.about.miopen.as_ref().is_none_or(|miopen| *miopen == run.miopen && old.about.rocm == run.rocm)
+    });
+    let step = |problem: &Problem| {
+        let key = problem.key()?;
+        let (shift, row) = (new.level_over(old, &key), new.rows.find.get(&key).or(old.hidden.find.get(&key)));
+        // With no row, each run would rank the solvers anew, and be judged against one lucky choice.
+        let is_unranked = row.is_some_and(String::is_empty) && !baseline.tuned.find.contains_key(&key);
+        let [from, to] =
+            [old, new].map(|golden| golden.rows_for(&key).map(|row| row.map_or("", String::as_str)).join("\n"));
+        (shift != Some(0.0) || is_unranked && from != to).then(|| Move {
+            problem: problem.clone(),
+            from,
+            to,
+            factor: shift.unwrap_or(0.0).exp(),
+            is_current: shift.is_some() && !is_unranked && (same_release || *action != Action::Rollback),
+            solver: row.and_then(|text| record::first(text)).map(|first| first.solver.to_owned()),
+        })
+    };
+    let moves: Vec<Move> = baseline.problems.keys().filter_map(step).collect();
+    let why = reason.as_ref().map_or(String::new(), |why| format!(": {why}"));
+    let reason = format!("golden {version}, from {source}{why}");
+    let all = moves.len();
+    let forgotten =
+        baseline.move_levels(moves, Decision { time: now(), kind: action.name().to_owned(), reason, problems: 0 });
     baseline.golden = Some(*version);
-    followed
+    Followed { moved: all - forgotten, forgotten }
 }
 
 fn now() -> i64 {

@@ -21,6 +21,11 @@ pub fn path(root: &Path, target: &str) -> PathBuf {
     root.join(target).join(FILE)
 }
 
+/// Where a golden version lies beside the baseline.
+pub fn golden_path(root: &Path, target: &str, version: u32) -> PathBuf {
+    root.join(target).join("golden").join(format!("{version}.json"))
+}
+
 /// The targets that have a baseline.
 pub fn targets(root: &Path) -> Vec<String> {
     let names =
@@ -98,6 +103,9 @@ pub fn record(root: &Path, request: &Request, kind: Recording, events: Events) -
                 restart(baseline, request, header, events);
             }
             same_golden(baseline)?;
+            if let Some(option) = baseline.unlike(&header.environment).filter(|_| !baseline.problems.is_empty()) {
+                events(Event::Warning(&format!("the baseline now mixes times with different {option} settings")));
+            }
             baseline.stage = match baseline.stage {
                 _ if kind == Recording::Local && baseline.problems.is_empty() => Stage::Local,
                 Stage::Local if kind != Recording::Local => Stage::Started,
@@ -127,6 +135,11 @@ fn restart(baseline: &mut Baseline, request: &Request, header: &Header, events: 
             count(others.len(), "problem")
         )));
     }
+    let unlisted = baseline.problems.keys().filter(|it| !recorded.contains(it) && !others.contains(it)).count();
+    if unlisted > 0 {
+        let unlisted = count(unlisted, "problem");
+        events(Event::Warning(&format!("the baseline loses what none of these suites holds: {unlisted}")));
+    }
     baseline.restart(|problem| comparable && others.contains(problem), header.environment.started);
     header.suites.iter().for_each(|suite| _ = baseline.suites_on_main.remove(&suite.name));
 }
@@ -152,6 +165,11 @@ pub fn refresh(root: &Path, runs: &[PathBuf], accept: Option<(Chosen, &str)>) ->
     }
     let evidence: Vec<_> = shards.tallies.iter().map(journal::evidence).collect();
     let done = update(root, &report.target, |baseline| {
+        let next = run.golden.unwrap_or(0).saturating_add(1);
+        if baseline.problems.is_empty() && golden_path(root, &report.target, next).exists() {
+            return Err(Error::input(format!("the run is older than golden {next}, so it cannot start the baseline"))
+                .help("run again, or use `miogate baseline record`"));
+        }
         let newest = baseline.newest_run().and_then(|newest| newest.commit.clone());
         // Commit times can tie or run backwards, so the repository has the last word where it knows both.
         let superseded = newest.zip(run.commit.as_ref()).is_some_and(|(newest, ours)| git::descends(&newest, ours));

@@ -292,7 +292,9 @@ fn open(folder: &mut Folder, header: Header, request: &Request) -> Result<Tally>
         folder.append(&header)?;
         return Ok(Tally::new(header));
     };
-    let unverified = request.options.verify && tally.is_complete() && tally.verified.is_empty();
+    let unverified = request.options.verify
+        && tally.is_complete()
+        && tally.verified.len() + tally.errors.len() < tally.samples.len();
     let unfit = [(matches!(tally.ending, Some(Ending::Refused(_))), "no baseline"), (unverified, "no --verify")];
     let unfit = unfit.into_iter().find_map(|(applies, what)| applies.then(|| what.to_owned()));
     if let Some(what) = unfit.or_else(|| tally.header.unlike_resumed(&header).map(|what| format!("another {what}"))) {

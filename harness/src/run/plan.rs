@@ -50,13 +50,13 @@ pub fn plan(inputs: &Inputs) -> Plan {
     }
     let (mut pasts, fleet) = baseline.map(Baseline::learn).unwrap_or_default();
     let waivers: Vec<(&Waiver, String)> = policy.waivers(target).map(|waiver| (waiver, waiver.identity())).collect();
-    let is_spent = |identity: &str, suites: &[&str]| baseline.is_some_and(|it| it.has_spent(identity, suites));
+    let is_spent = |identity: &str, problem: &Problem| baseline.is_some_and(|it| it.has_spent(identity, problem));
 
     let (mut shapes, mut cases, mut specs) = (BTreeMap::new(), Vec::new(), Vec::new());
     for (problem, homes) in problems.into_iter().zip(&homes) {
         let record = baseline.and_then(|baseline| baseline.problems.get(problem));
         let covering =
-            waivers.iter().filter(|(it, identity)| it.covers_problem(homes, problem) && !is_spent(identity, homes));
+            waivers.iter().filter(|(it, identity)| it.covers_problem(homes, problem) && !is_spent(identity, problem));
         let waiver = covering.map(|(waiver, _)| waiver).max_by(|a, b| a.up_to.log().total_cmp(&b.up_to.log()));
         let on_main =
             record.filter(|_| !inputs.main).and_then(|record| Some((record.on_main_ms? / record.judged_ms()).ln()));
@@ -104,10 +104,9 @@ pub fn plan(inputs: &Inputs) -> Plan {
         all_tests: catalogue.len().max(1),
     };
     let is_used_up = |(waiver, identity): &&(&Waiver, String)| {
-        let covers = |suite: &&Suite| suite.layers.iter().any(|it| waiver.covers_problem(&[&suite.name], &it.problem));
-        let spent_for: BTreeSet<bool> =
-            catalogue.iter().filter(covers).map(|it| is_spent(identity, &[&it.name])).collect();
-        spent_for == BTreeSet::from([true])
+        let layers = catalogue.iter().flat_map(|suite| suite.layers.iter().map(move |layer| (suite, &layer.problem)));
+        let mut covered = layers.filter(|(suite, problem)| waiver.covers_problem(&[&suite.name], problem)).peekable();
+        covered.peek().is_some() && covered.all(|(_, problem)| is_spent(identity, problem))
     };
     let spent = waivers.iter().filter(is_used_up);
     let spent = spent.map(|(_, it)| format!("the baseline has taken in this waiver, so it can be removed: {it}"));
@@ -143,8 +142,7 @@ fn differences(baseline: &Baseline, design: &Design, inputs: &Inputs, own_cards:
         notes.push(format!("unknown card: the baseline has no times from {}, so {allowed}", unknown.join(", ")));
     }
     let now = inputs.environment;
-    let unlike = baseline.newest_run().and_then(|then| now.launched_unlike(then));
-    notes.extend(unlike.map(|option| format!("this run differs from the baseline's in its {option}")));
+    notes.extend(baseline.unlike(now).map(|option| format!("this run differs from the baseline's in its {option}")));
     if let Some(then) = baseline
         .newest_run()
         .filter(|then| !then.miopen.is_empty() && (&then.miopen, &then.rocm) != (&now.miopen, &now.rocm))

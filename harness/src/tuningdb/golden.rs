@@ -152,7 +152,11 @@ impl Golden {
         if self.origin == other.origin || !came_by_import(self) && !came_by_import(other) {
             return Some(level(self) - level(other));
         }
-        let rows = |golden: &Self| (golden.rows.find.get(key).cloned(), golden.rows.perf.get(&perf_key).cloned());
-        (rows(self) == rows(other)).then_some(0.0)
+        (self.rows_for(key) == other.rows_for(key)).then_some(0.0)
+    }
+
+    /// Its own find-db and perf-db rows for a find-db key.
+    pub fn rows_for(&self, key: &str) -> [Option<&String>; 2] {
+        [self.rows.find.get(key), perf_key_of_find_key(key).and_then(|key| self.rows.perf.get(&key))]
     }
 }

@@ -14,6 +14,7 @@ case "$0 $1" in
 esac
 [ "$2" != --help ] || exit
 echo "$*" >>"$prefix/etc/launches"
+while [ -e "$prefix/etc/pause" ]; do sleep 0.05; done
 exec awk -v words="$*" -v base="$base" '
 function row(file, key,    line, found) {
     while ((getline line <file) > 0)

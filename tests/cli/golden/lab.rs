@@ -1,8 +1,7 @@
 //! A node with the table-driven driver of `driver.sh`, whose rankings can be made to lie.
 
 use std::ops::Deref;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use serde_json::Value;
 
@@ -68,18 +67,6 @@ impl Lab {
 
     pub fn launches(&self) -> usize {
         self.read("rocm/etc/launches").lines().count()
-    }
-
-    pub fn start(&self, arguments: &str) -> Child {
-        self.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
-    }
-
-    pub fn wait_until(&self, holds: impl Fn() -> bool) {
-        let started = Instant::now();
-        while !holds() {
-            assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting");
-            std::thread::sleep(Duration::from_micros(500));
-        }
     }
 
     /// Tunes and promotes, and returns the evidence.

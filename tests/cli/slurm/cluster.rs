@@ -4,11 +4,10 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
 
 use super::{holding, write_script};
 use crate::fake::Node;
-use crate::support::{Ran, repo, rig};
+use crate::support::{Ran, eventually, repo, rig};
 
 /// A wrapper that keeps an attempt waiting until a file lets it, or all of them, go.
 const HOLD: &str = r#"#!/bin/sh
@@ -35,19 +34,10 @@ fn slurm(command: &str) -> String {
     Ran::of(Command::new(words[0]).args(&words[1..]).env("SLURM_CONF", configuration())).exits(0).stdout
 }
 
-#[track_caller]
-fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(240), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(200));
-    }
-}
-
 impl Cluster {
     fn new(node: Node) -> Self {
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        wait_until("both nodes are idle", || slurm("sinfo -hN -o %t") == "idle\nidle\n");
+        eventually("both nodes are idle", || slurm("sinfo -hN -o %t") == "idle\nidle\n");
         node.set("GPUS", "2");
         write_script(&node, "hold", HOLD);
         Self { node, _turn }
@@ -79,20 +69,20 @@ impl Cluster {
         let said = File::create(self.node.path("said")).unwrap();
         let mut command = self.command(&format!("{arguments} --slurm --slurm-wrapper ./hold --out run"));
         let submitter = command.stdout(said.try_clone().unwrap()).stderr(said).spawn().unwrap();
-        wait_until("the job is submitted", || self.node.read("said").contains("task(s)"));
+        eventually("the job is submitted", || self.node.read("said").contains("task(s)"));
         (submitter, self.node.read("said").split_once("job ").unwrap().1.split(' ').next().unwrap().to_owned())
     }
 
     /// Waits for an attempt, such as `1-0` for the first at task 1, and returns its node.
     fn started(&self, attempt: &str) -> String {
-        wait_until(attempt, || self.node.path(format!("started-{attempt}")).exists());
+        eventually(attempt, || self.node.path(format!("started-{attempt}")).exists());
         self.node.read(&format!("started-{attempt}")).trim().to_owned()
     }
 
     /// Waits for the submitter, which must leave nothing in the queue.
     fn finish(&self, mut submitter: Child) -> Ran {
-        wait_until("the submitter ends", || submitter.try_wait().unwrap().is_some());
-        wait_until("the queue is empty", || slurm("squeue -h -t pending,running").is_empty());
+        eventually("the submitter ends", || submitter.try_wait().unwrap().is_some());
+        eventually("the queue is empty", || slurm("squeue -h -t pending,running").is_empty());
         Ran { code: submitter.wait().unwrap().code(), stdout: String::new(), stderr: self.node.read("said") }
     }
 }
@@ -171,7 +161,7 @@ fn a_task_cancelled_while_pending_leaves_no_verdict_until_it_is_resumed() {
 fn an_array_cancelled_before_it_starts_is_no_pass() {
     let cluster = Cluster::new(Node::with_baseline());
     let (submitter, job) = cluster.start("run --slurm-option=--hold");
-    wait_until("the reason is shown", || cluster.node.read("said").contains("3 waiting (JobHeld"));
+    eventually("the reason is shown", || cluster.node.read("said").contains("3 waiting (JobHeld"));
     slurm(&format!("scancel {job}"));
     cluster.finish(submitter).exits(3).says("3 of 3 tasks gave no result");
 }
@@ -184,7 +174,7 @@ fn ctrl_c_cancels_the_array() {
     cluster.started("3-0");
     slurm(&format!("kill -INT {}", submitter.id()));
     cluster.finish(submitter).exits(3).says("interrupted");
-    wait_until("all are cancelled", || slurm(&format!("squeue -hr -t all -j {job} -o %T")) == "CANCELLED\n".repeat(3));
+    eventually("all are cancelled", || slurm(&format!("squeue -hr -t all -j {job} -o %T")) == "CANCELLED\n".repeat(3));
     assert!(fs::metadata(cluster.node.path("run/report.json")).is_err());
 }
 
@@ -216,7 +206,7 @@ fn a_requeued_tuning_task_does_not_repeat_its_finished_jobs() {
     let said = File::create(node.path("said")).unwrap();
     let mut tune = cluster.command("tune Gamma --suites suites --label night --mode find --slurm --slurm-tasks 1");
     let submitter = tune.stdout(said.try_clone().unwrap()).stderr(said).spawn().unwrap();
-    wait_until("a launch hangs", || !node.sleepers().is_empty());
+    eventually("a launch hangs", || !node.sleepers().is_empty());
     node.set("FAULT", "");
     let before = node.launches();
     assert!(before.iter().filter(|launch| launch.contains("c30")).count() >= 3, "{before:?}");
