@@ -104,13 +104,13 @@ abstract class Steps extends Script {
         try { withEnv(own, body) } finally { current = null }
     }
 
-    def getDocker() {
-        [image: { String name -> [inside: { Object... arguments ->
-            log.images << name
-            if (scoped.NO_DEVICE) { error 'Failed to run image' }
-            arguments.last().call()
-        }] }]
+    def inContainer(String image, Closure body) {
+        log.images << image
+        if (scoped.NO_DEVICE) { error 'Failed to run image' }
+        body()
     }
+
+    def getDocker() { [image: { String name -> [inside: { Object... arguments -> inContainer(name, arguments.last()) }] }] }
 
     def sh(String script) { sh(script: script) }
 
