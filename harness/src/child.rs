@@ -37,10 +37,12 @@ pub fn stdout_of(command: &mut Command) -> io::Result<String> {
     };
     let ending = Group::new()?.run(command, Duration::from_secs(60), &crate::interrupt::requested, &mut keep)?;
     let [stdout, stderr] = streams.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    let said = stdout.lines().chain(stderr.lines()).find(|line| !line.trim().is_empty()).unwrap_or("no output");
+    let lines = || stdout.lines().chain(stderr.lines()).filter(|line| !line.trim().is_empty());
+    let complains = |line: &&str| ["error", "unable", "cannot"].iter().any(|word| line.to_lowercase().contains(word));
+    let said = lines().find(complains).or_else(|| lines().next()).unwrap_or("no output");
     match ending {
         Ending::Exited(status) if status.success() => Ok(stdout),
-        Ending::Exited(status) => Err(io::Error::other(format!("{status}: {}", crate::error::quoted(said)))),
+        Ending::Exited(status) => Err(io::Error::other(format!("{status}: {}", crate::error::quoted_up_to(said, 400)))),
         Ending::TimedOut | Ending::Cancelled => Err(io::ErrorKind::TimedOut.into()),
     }
 }

@@ -55,6 +55,11 @@ impl Error {
             .help("it was written by a newer miogate; upgrade this one")
     }
 
+    /// A read that failed part-way, for a caller that does not know the file's name.
+    pub fn unreadable(cause: impl Display) -> Self {
+        Self::input(format!("cannot read it: {cause}")).help("check that the file is complete and undamaged")
+    }
+
     pub fn help(mut self, remedy: impl Display) -> Self {
         self.help = Some(remedy.to_string());
         self
@@ -90,7 +95,10 @@ impl std::error::Error for Error {}
 
 /// Someone else's text, cut short and without control characters, to quote in a message.
 pub fn quoted(text: &str) -> String {
-    const MOST: usize = 80;
-    let shown: String = text.chars().take(MOST).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect();
-    format!("`{shown}{}`", if text.chars().nth(MOST).is_some() { "..." } else { "" })
+    quoted_up_to(text, 80)
+}
+
+pub fn quoted_up_to(text: &str, characters: usize) -> String {
+    let shown: String = text.chars().take(characters).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect();
+    format!("`{shown}{}`", if text.chars().nth(characters).is_some() { "..." } else { "" })
 }

@@ -23,7 +23,7 @@ impl Limits {
     pub const CONFIG: Self = Self { bytes: 64 * MIB, line_bytes: MIB / 16 };
     /// Databases, baselines and result tables. The largest real find-db has 70 MB.
     pub const DATA: Self = Self { bytes: 1024 * MIB, line_bytes: MIB };
-    /// JSON, logs and journals, which are streamed and may be one long line.
+    /// Traces, logs and SQLite files, which are streamed and may be one long line.
     pub const STREAM: Self = Self { bytes: 16 * 1024 * MIB, line_bytes: u64::MAX };
 }
 
@@ -97,10 +97,27 @@ fn unpacked(path: &Path, limits: Limits) -> Result<Box<dyn Read>> {
     })
 }
 
+/// Whether there is such a file. A folder that may not be looked into is an error, and never a missing file.
+pub fn exists(path: &Path) -> Result<bool> {
+    path.try_exists().map_err(|e| read_error(path, &e))
+}
+
+/// Whether this user could write `path`, or create it and its folders. Nothing is written.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let whole = std::path::absolute(path).map_err(|e| write_error(path, &e))?;
+    let nearest = whole.ancestors().find(|it| it.exists()).unwrap_or(&whole);
+    let probe = if nearest == whole && !nearest.is_dir() {
+        File::options().append(true).open(nearest)
+    } else {
+        tempfile::tempfile_in(nearest)
+    };
+    probe.map(drop).map_err(|e| write_error(path, &e.kind().into()))
+}
+
 /// Why a user's file could not be read.
 pub fn read_error(path: &Path, error: &io::Error) -> Error {
     let help = match error.kind() {
-        io::ErrorKind::NotFound => "check the path",
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => "check the path",
         io::ErrorKind::PermissionDenied => "give this user permission to read it",
         io::ErrorKind::IsADirectory => "name a file, not a folder",
         io::ErrorKind::FileTooLarge => "check that this is the right file, or split it",

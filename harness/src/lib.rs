@@ -32,6 +32,7 @@ mod interrupt;
 mod report;
 mod slurm;
 mod store;
+mod test_perf;
 
 // Flows: join the two, and never print.
 mod golden;

@@ -79,8 +79,8 @@ pub struct Environment {
     pub env: Vec<String>,
     /// In each launch.
     pub iterations: Option<u32>,
-    /// From `--threshold`, in percent.
-    pub threshold: Option<f64>,
+    /// From `--threshold`.
+    pub threshold_percent: Option<f64>,
 }
 
 impl Environment {

@@ -49,7 +49,7 @@ impl<R: BufRead> Table<R> {
 
     /// The next row that is neither empty nor a repeat of the header.
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
-        while self.reader.read_byte_record(&mut self.record).map_err(unreadable)? {
+        while self.reader.read_byte_record(&mut self.record).map_err(Error::unreadable)? {
             let mut filled = self.record.iter().enumerate().filter(|(_, cell)| !cell.trim_ascii().is_empty());
             let Some((last, _)) = filled.next_back() else { continue };
             let cells = self.record.iter().map(|cell| column_name(&String::from_utf8_lossy(cell)));
@@ -107,7 +107,7 @@ fn next_line(text: &mut impl BufRead) -> Result<String> {
     const LONGEST: usize = 1 << 16;
     let mut line = Vec::new();
     let mut take_if = |wanted: fn(u8) -> bool| -> Result<Option<u8>> {
-        let byte = text.fill_buf().map_err(unreadable)?.first().copied().filter(|&byte| wanted(byte));
+        let byte = text.fill_buf().map_err(Error::unreadable)?.first().copied().filter(|&byte| wanted(byte));
         text.consume(usize::from(byte.is_some()));
         Ok(byte)
     };
@@ -125,8 +125,9 @@ fn column_name(cell: &str) -> String {
         .replace([' ', '-'], "_")
 }
 
-fn unreadable(error: impl std::fmt::Display) -> Error {
-    Error::input(format!("cannot read it: {error}")).help("check that the file is complete and undamaged")
+/// Where the list separator is `;`, a spreadsheet starts a new cell at each one, whatever the quotes say.
+pub fn text_cell(text: &str) -> String {
+    text.split(';').map(inert).collect::<Vec<_>>().join(";")
 }
 
 /// Text for a cell, made so that no spreadsheet takes it for a formula.

@@ -22,7 +22,7 @@ fn the_story_of_a_baseline() {
     // The first baseline.
     node.run("baseline record --runs 4").exits(0);
     node.run("baseline record --runs 6").exits(0);
-    assert_eq!((&shown(&node)["pinned"], &shown(&node)["runs"]), (&(3 * SHAPES).into(), &10.0.into()));
+    assert_eq!((&shown(&node)["pinned"], &shown(&node)["typical_runs"]), (&(3 * SHAPES).into(), &10.0.into()));
     assert_eq!(on_main(&node), [0, 0]);
     let before = node.read(BASELINE);
     node.run("baseline refresh main").exits(0).says("already holds");

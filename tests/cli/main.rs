@@ -18,6 +18,7 @@ mod project;
 mod reports;
 mod rigs;
 mod run;
+mod setup;
 mod slurm;
 mod store;
 mod test_perf;

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Baseline, Decision, Measured, RESTART, Stage, rounded, tag};
 use crate::error::{Error, Result};
+use crate::gate::SUITE_PART;
 use crate::outcome::Environment;
 use crate::problem::Problem;
 use crate::tuningdb::Rows;
@@ -215,12 +216,11 @@ impl Baseline {
                 light.fold((0.0, 0.0), |(now, before), judged| (now + judged.ms, before + judged.baseline_ms));
             // A suite that is slower only through its regressed problems leaves its other problems alone.
             let spread_out = members().all(|judged| !matches!(judged.finding, Finding::Regressed | Finding::Waived))
-                || members()
-                    .filter(|judged| judged.finding == Finding::Unchanged)
-                    .fold(0.0, |excess, judged| excess + judged.ms - judged.baseline_ms * judged.threshold.powf(0.4))
-                    > 0.0;
+                || members().filter(|judged| judged.finding == Finding::Unchanged).fold(0.0, |excess, judged| {
+                    excess + judged.ms - judged.baseline_ms * judged.threshold.powf(SUITE_PART)
+                }) > 0.0;
             let slower = matches!(suite.finding, Finding::Regressed | Finding::Waived) && spread_out;
-            let unfixed = shard.run.threshold.is_some()
+            let unfixed = shard.run.threshold_percent.is_some()
                 && self.suites_on_main.get(&suite.name).is_some_and(|&slow| suite.factor.powi(2) > slow);
             let stays_red = slower && suite.finding == Finding::Regressed && !accepted;
             if stays_red {
@@ -250,7 +250,8 @@ impl Baseline {
         let looks_level =
             || judged.measured.times.iter().any(|&(_, ms)| (ms / level).ln().abs() < judged.threshold.ln());
         // A --threshold can be wide enough to pass what is on main, which does not mean that it is fixed.
-        let unfixed = run.threshold.is_some() && record.on_main_ms.is_some_and(|slow| judged.ms.powi(2) > slow * level);
+        let unfixed =
+            run.threshold_percent.is_some() && record.on_main_ms.is_some_and(|slow| judged.ms.powi(2) > slow * level);
         match (judged.finding, implied.shared_factor.zip(why)) {
             (Finding::Broken, _) => Step::Red(None),
             (Finding::Uncompared, _) if record.pinned_ms.is_some() || !looks_level() => Step::Unjudged,

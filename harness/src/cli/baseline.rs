@@ -228,7 +228,7 @@ fn show(shared: &Shared) -> Result<Exit> {
         let noise = fleet.within.map(|sigma| 100.0 * sigma);
         described.push(json!({
             "target": baseline.target, "golden": baseline.golden, "problems": baseline.problems.len(), "pinned": pinned,
-            "runs": fleet.runs, "nodes": baseline.nodes(), "noise_percent": noise, "lacking": lacking, "orphaned": orphaned,
+            "typical_runs": fleet.runs, "nodes": baseline.nodes(), "noise_percent": noise, "lacking": lacking, "orphaned": orphaned,
             "newest": baseline.newest_run(), "on_main": on_main, "decisions": baseline.decisions,
         }));
         if !shared.json() {

@@ -12,6 +12,8 @@ use crate::run::catalogue::{self, Shelf};
 use crate::suite::{self, Finding, Layer, Severity, Suite};
 use crate::words::count;
 
+const MOST_SHOWN: usize = 1000;
+
 /// Validate and lint suite files, without a GPU
 #[derive(Debug, clap::Args)]
 #[command(
@@ -55,7 +57,12 @@ pub fn main(args: &Args, shared: &Shared) -> Result<Exit> {
             json!({"suites": suites.iter().map(suite).collect::<Vec<_>>(), "findings": findings, "bad_lines": bad_lines}),
         );
     } else {
-        findings.iter().for_each(out::note);
+        // Errors come first, so that none hides behind the warnings.
+        findings.sort_by_key(|finding| (finding.severity == Severity::Warning, finding.line.is_some()));
+        findings.iter().take(MOST_SHOWN).for_each(out::note);
+        if findings.len() > MOST_SHOWN {
+            out::note(format_args!("and {} more, which --format json lists", findings.len() - MOST_SHOWN));
+        }
         let problems: HashSet<_> = suites.iter().flat_map(|suite| &suite.layers).map(|layer| &layer.problem).collect();
         let shapes: HashSet<_> = problems.iter().map(|problem| &problem.shape).collect();
         let skipped = if shared.skip_bad_lines { format!(", {bad_lines} bad lines skipped") } else { String::new() };

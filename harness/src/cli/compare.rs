@@ -7,8 +7,8 @@ use super::{out, store};
 use crate::error::{Error, Exit, Result};
 use crate::outcome::{Report, Verdict};
 use crate::policy::Percent;
-use crate::report::{self, test_perf};
 use crate::trend::{self, Side};
+use crate::{report, test_perf};
 
 const EXAMPLES: &str = "\
 Examples:

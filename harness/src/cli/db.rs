@@ -41,7 +41,9 @@ enum Command {
 #[command(after_help = "Example:
   miogate db merge gfx90a6e.HIP.fdb.txt user.ufdb.txt --on-conflict second --to merged.fdb.txt")]
 struct MergeArgs {
+    /// A find-db, perf-db or kernel db
     first: PathBuf,
+    /// Another of that kind
     second: PathBuf,
     /// The file to write; its name chooses the form, as for `convert`
     #[arg(long, value_name = "FILE")]
@@ -70,6 +72,7 @@ enum Conflict {
   miogate db convert gfx942130.db.bz2 --to gfx942130.db.txt
   miogate db convert gfx906_60.cd.pdb.txt --upgrade --to gfx906_60.db")]
 struct ConvertArgs {
+    /// A find-db, perf-db or kernel db
     file: PathBuf,
     /// The file to write: SQLite if it ends in .db, .udb, .kdb or .ukdb, otherwise text; add .bz2 or .gz to pack it
     #[arg(long, value_name = "FILE")]

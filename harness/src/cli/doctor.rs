@@ -4,9 +4,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::shared::Shared;
-use super::{options, out};
+use super::{options, out, settings};
 use crate::driver::Fault;
 use crate::error::{Error, Exit, Result};
+use crate::files;
 use crate::run::catalogue::Shelf;
 use crate::run::{Machine, baselines};
 use crate::store::Store;
@@ -53,14 +54,26 @@ impl Diagnosis {
 
 pub fn main(_: &Args, shared: &Shared) -> Result<Exit> {
     let mut found = Diagnosis::default();
+    let settings = settings::file_named_by(&std::env::args_os().collect::<Vec<_>>());
+    found.ok("settings", settings.map_or("no miogate.toml, so the defaults".to_owned(), |it| it.display().to_string()));
+    let has_state = found.check("state", files::check_writable(&shared.state.join("runs"))).is_some();
     let machine = found.check("machine", Machine::find(&shared.setup()));
     if let Some(machine) = &machine {
-        examine_machine(machine, shared, &mut found);
+        examine_driver(machine, &mut found);
+        if has_state {
+            examine_devices(machine, &mut found);
+        }
+        examine_baseline(machine, shared, &mut found);
     }
     if let Some(catalogue) = found.check("suites", shared.catalogue(Shelf::Suites)) {
-        found.ok("suites", format!("{} can be run", catalogue.suites.len()));
+        let folder = shared.suites.as_deref().or(Shelf::Suites.folder());
+        let place = folder.map_or("built in".to_owned(), |folder| format!("in {}", folder.display()));
+        found.ok("suites", format!("{} {place}", catalogue.suites.len()));
     }
-    let store = shared.store().and_then(|location| Ok((Store::open_existing(&location)?.is_some(), location)));
+    let store = shared.store().and_then(|location| {
+        location.file().map_or(Ok(()), files::check_writable)?;
+        Ok((Store::open_existing(&location)?.is_some(), location))
+    });
     if let Some((exists, location)) = found.check("store", store) {
         found.ok("store", format!("{location}{}", if exists { "" } else { ", which the first run creates" }));
     }
@@ -78,14 +91,11 @@ pub fn main(_: &Args, shared: &Shared) -> Result<Exit> {
     Ok(found.worst.unwrap_or(Exit::Success))
 }
 
-fn examine_machine(machine: &Machine, shared: &Shared, found: &mut Diagnosis) {
+fn examine_driver(machine: &Machine, found: &mut Diagnosis) {
     let driver = &machine.driver;
     if driver.is_cpu {
-        found.warn(
-            "driver",
-            "the built-in CPU driver; no MIOpenDriver and GPU are in use".to_owned(),
-            "on a GPU node, name the ROCm install with --rocm PREFIX",
-        );
+        let (why, help) = machine.setup.why_cpu();
+        found.warn("driver", format!("the built-in CPU driver: {why}"), help);
     } else {
         let rocm = driver.rocm_version.as_ref().map_or(String::new(), |version| format!(", ROCm {version}"));
         found.ok("driver", format!("{}, MIOpen {}{rocm}", driver.program.display(), driver.version));
@@ -95,6 +105,9 @@ fn examine_machine(machine: &Machine, shared: &Shared, found: &mut Diagnosis) {
             .for_each(|note| found.warn("database", note.clone(), "every problem will be ranked before it is timed"));
     }
     found.ok("target", machine.target.clone());
+}
+
+fn examine_devices(machine: &Machine, found: &mut Diagnosis) {
     for (index, (gpu, fault)) in
         machine.gpus.iter().zip(found.check("launch", machine.trial()).unwrap_or_default()).enumerate()
     {
@@ -106,33 +119,24 @@ fn examine_machine(machine: &Machine, shared: &Shared, found: &mut Diagnosis) {
         };
         found.check("device", trial).into_iter().for_each(|detail| found.ok("device", detail));
     }
-    match found.check("baseline", baselines::load(&shared.baselines, &machine.target)) {
-        Some(Some(baseline)) => {
-            found.ok(
-                "baseline",
-                format!(
-                    "{} problems in {}",
-                    baseline.problems.len(),
-                    baselines::path(&shared.baselines, &machine.target).display()
-                ),
-            );
-            let version = found
-                .check("golden", options::golden(shared, machine, Some(&baseline)))
-                .and_then(|golden| golden.version);
-            version.into_iter().for_each(|version| found.ok("golden", format!("version {version}")));
-        }
-        Some(None) => {
-            let help = if driver.is_cpu {
-                "the first run records one"
-            } else {
-                "start one with `miogate baseline record`, or name its folder with --baselines"
-            };
-            found.warn(
-                "baseline",
-                format!("there is no baseline for {} in {}", machine.target, shared.baselines.display()),
-                help,
-            );
-        }
-        None => {}
+}
+
+fn examine_baseline(machine: &Machine, shared: &Shared, found: &mut Diagnosis) {
+    let (root, target) = (&shared.baselines, &machine.target);
+    let Some(baseline) = found.check("baseline", baselines::load(root, target)) else { return };
+    if let Some(baseline) = &baseline {
+        let path = baselines::path(root, target);
+        found.ok("baseline", format!("{} problems in {}", baseline.problems.len(), path.display()));
+    } else {
+        let help = if machine.driver.is_cpu {
+            "the first run records one"
+        } else {
+            "start one with `miogate baseline record`, or name its folder with --baselines"
+        };
+        found.warn("baseline", format!("there is no baseline for {target} in {}", root.display()), help);
+    }
+    let golden = found.check("golden", options::golden(shared, machine, baseline.as_ref()));
+    if let Some(version) = golden.and_then(|golden| golden.version) {
+        found.ok("golden", format!("version {version}"));
     }
 }

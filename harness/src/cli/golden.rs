@@ -44,13 +44,16 @@ enum Command {
     /// Print the evidence that a version was promoted on, as JSON
     #[command(after_help = "Example:\n  miogate golden evidence 4 > promotion.json")]
     Evidence {
+        /// The version
         #[arg(value_name = "N")]
         number: u32,
     },
     /// Show how two versions differ; `none` is the installed database alone
     #[command(after_help = "Example:\n  miogate golden diff 3 4")]
     Diff {
+        /// A version, or `none`
         old: GoldenChoice,
+        /// Likewise
         new: GoldenChoice,
         /// How many keys to list; JSON has them all
         #[arg(long, value_name = "N", default_value = "20")]
@@ -61,6 +64,7 @@ enum Command {
         after_help = "Example:\n  miogate golden export --to db && MIOPEN_SYSTEM_DB_PATH=$PWD/db python train.py"
     )]
     Export {
+        /// The folder to write
         #[arg(long, value_name = "DIR")]
         to: PathBuf,
         /// Write the perf-db in this form too [default: the form that the installed MIOpen reads]
@@ -70,6 +74,7 @@ enum Command {
     /// Take a system database folder, unjudged, as a starting version
     #[command(after_help = "Example:\n  miogate golden import /opt/rocm-6.2/share/miopen/db --target gfx90a_110")]
     Import {
+        /// The folder that holds the target's find-db and perf-db
         #[arg(value_name = "DIR")]
         folder: PathBuf,
         /// Why, for the record
@@ -79,6 +84,7 @@ enum Command {
     /// Restore an earlier version, or `none`, as a new version
     #[command(after_help = "Example:\n  miogate golden rollback 3 --reason 'hangs on MI210'")]
     Rollback {
+        /// The version, or `none`
         #[arg(value_name = "N")]
         number: GoldenChoice,
         /// Why, for the record

@@ -9,14 +9,12 @@ use super::shared::Shared;
 use super::{out, store};
 use crate::error::{Error, Exit, Result, quoted};
 use crate::files::{self, Limits};
+use crate::gate::SUITE_PART;
 use crate::policy::Percent;
 use crate::report::{self, Story};
 use crate::store::Listed;
 use crate::trend::{History, Series, Subject};
 use crate::words;
-
-/// By default a change counts from this part of the gate's threshold, as a whole suite's does in the gate.
-const PART_OF_THRESHOLD: f64 = 0.4;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -178,7 +176,7 @@ fn select(history: &History, target: &str, args: &Args, shared: &Shared) -> Resu
         }
         suites.extend(matching);
     }
-    let least = |threshold: Percent| args.min_change.map_or(PART_OF_THRESHOLD * threshold.log(), Percent::log);
+    let least = |threshold: Percent| args.min_change.map_or(SUITE_PART * threshold.log(), Percent::log);
     let of_problem = |&number: &usize| {
         history
             .series(Subject::Problem(number), least(shared.policy.of_problem(target, &[], &history.problems[number])))

@@ -10,13 +10,11 @@ use super::select::{self, Select};
 use super::shared::Shared;
 use super::slurm::Slurm;
 use super::{golden, out, publish};
-use crate::baseline::{Baseline, Stage};
 use crate::error::{Error, Exit, Result};
 use crate::journal::Part;
 use crate::policy::Percent;
-use crate::run::baselines::{self, Recording};
 use crate::run::catalogue::{Catalogue, Shelf};
-use crate::run::{self, Event, Machine, Options, Reference, Request, Selection, Tune};
+use crate::run::{self, Machine, Options, Reference, Request, Selection, baselines};
 use crate::suite::{Partition, Suite};
 
 const EXAMPLES: &str = "\
@@ -27,9 +25,6 @@ Examples:
   miogate run --partition 2/4 --out shard2     one of four shards; merge them with `miogate report`
   miogate run --slurm --slurm-partition gpu    the same shards as a Slurm job array, merged when they end";
 
-/// Runs in the CPU target's own baseline.
-const LOCAL_RUNS: usize = 5;
-
 /// Tune, time and judge suites
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -38,7 +33,7 @@ pub struct Args {
     #[arg(long, value_name = "PCT")]
     threshold: Option<Percent>,
     /// Only time; judge nothing
-    #[arg(long, conflicts_with = "against")]
+    #[arg(long, conflicts_with_all = ["against", "require_baseline"])]
     no_compare: bool,
     /// Fail if this target has no baseline at all
     #[arg(long)]
@@ -137,7 +132,7 @@ pub fn main(args: Args, shared: &Shared) -> Result<Exit> {
     }
 
     let mut progress = Progress::new();
-    let local = record_local(&request, shared, &mut progress)?;
+    let local = baselines::record_local(&shared.baselines, &request, &mut |event| progress.show(event))?;
     let request = Request { baseline: local.as_ref().or(request.baseline), ..request };
     let mut finished = run::execute(&request, &mut |event| progress.show(event))?;
     args.promote.conclude(&request, args.timing.tune, &mut finished, shared, &mut progress);
@@ -189,50 +184,6 @@ fn reference_driver(machine: &Machine, prefix: &std::path::Path) -> Result<std::
         .help("name the build under test with --rocm"));
     }
     machine.setup.reference_driver(prefix)
-}
-
-/// On the CPU target, records what its own local baseline lacks, and returns the baseline if it did.
-fn record_local(request: &Request, shared: &Shared, progress: &mut Progress) -> Result<Option<Baseline>> {
-    let is_local = request.baseline.is_none_or(|baseline| baseline.stage == Stage::Local);
-    let lacks = |suite: &&Suite| {
-        suite
-            .layers
-            .iter()
-            .any(|layer| request.baseline.is_none_or(|baseline| !baseline.problems.contains_key(&layer.problem)))
-    };
-    let suites: Vec<&Suite> = request.selection.suites.iter().copied().filter(lacks).collect();
-    let wanted =
-        matches!(request.reference, Reference::Baseline { required, .. } if !required || request.baseline.is_some());
-    if !request.machine.driver.is_cpu || !wanted || !is_local || suites.is_empty() {
-        return Ok(None);
-    }
-    let path = baselines::path(&shared.baselines, &request.machine.target);
-    progress
-        .show(Event::Note(&format!("recording a local baseline for the CPU in {}, which git ignores", path.display())));
-    // What --env and tuning change is under test, so the baseline is taken without them.
-    let machine = Machine::find(&run::Setup { env: Vec::new(), ..shared.setup() })?;
-    let tune = if request.options.tune == Tune::Off { Tune::Off } else { Tune::Missing };
-    let recording = Request {
-        machine: &machine,
-        selection: &Selection { catalogue: request.selection.catalogue, suites, ..Selection::default() },
-        options: &Options { tune, verify: false, trace: false, ..request.options.clone() },
-        reference: Reference::Nothing { passes: LOCAL_RUNS },
-        out: None,
-        resume: false,
-        ..request.clone()
-    };
-    let (finished, _) =
-        baselines::record(&shared.baselines, &recording, Recording::Local, &mut |event| progress.show(event))?;
-    if !finished.tally.is_complete() {
-        return Err(Error {
-            exit: finished.report.status.exit(),
-            ..Error::machine("the local baseline was not finished")
-        }
-        .help(&finished.report.headline));
-    }
-    // Only gating runs are for --resume to find.
-    let _ = std::fs::remove_dir_all(&finished.folder);
-    baselines::load(&shared.baselines, &machine.target)
 }
 
 fn describe(request: &Request) -> Result<()> {

@@ -67,7 +67,7 @@ impl Select {
     }
 }
 
-pub fn ignore_reason(suite: &Suite, on_cpu: bool) -> Option<String> {
+fn ignore_reason(suite: &Suite, on_cpu: bool) -> Option<String> {
     on_cpu.then(|| cpu::too_heavy(suite)).flatten()
 }
 

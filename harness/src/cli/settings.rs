@@ -44,14 +44,17 @@ type Defaults = BTreeMap<String, Vec<OsString>>;
 
 /// `command` with its variables and the settings file's defaults, and that file's policy.
 pub fn layer(command: Command, arguments: &[OsString]) -> Result<(Command, Policy)> {
-    let (defaults, policy) = match file_named_by(arguments) {
+    // Help is what one asks for when the file is wrong.
+    let asks_for_help = command.clone().try_get_matches_from(arguments).is_err_and(|answer| !answer.use_stderr());
+    let (defaults, policy) = match file_named_by(arguments).filter(|_| !asks_for_help) {
         Some(path) => read(&path, &command).map_err(|error| error.in_file(&path))?,
         None => Default::default(),
     };
     Ok((with_sources(command, &defaults), policy))
 }
 
-fn file_named_by(arguments: &[OsString]) -> Option<PathBuf> {
+/// The settings file in use, if there is one.
+pub fn file_named_by(arguments: &[OsString]) -> Option<PathBuf> {
     let flagged = arguments.iter().enumerate().rev().find_map(|(at, word)| match word.to_str()? {
         "--config" => arguments.get(at + 1).cloned(),
         word => word.strip_prefix("--config=").map(OsString::from),
@@ -77,7 +80,10 @@ fn with_sources(command: Command, defaults: &Defaults) -> Command {
         }
         match defaults.get(&long) {
             // Hidden, because a store's URL holds its password.
-            Some(values) => option.default_values(values.clone()).hide_default_value(true),
+            Some(values) => {
+                let takes_values = option.get_action().takes_values();
+                option.default_values(values.clone()).hide_default_value(takes_values)
+            }
             None => option,
         }
     };

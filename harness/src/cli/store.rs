@@ -27,7 +27,7 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
-    /// Store finished runs; one that is stored already is left as it is
+    /// Store finished runs; storing one twice is harmless
     #[command(after_help = EXAMPLES)]
     Add {
         /// A run's folder

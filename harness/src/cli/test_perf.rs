@@ -11,9 +11,9 @@ use crate::error::{Error, Exit, Result, quoted};
 use crate::files::{self, Limits};
 use crate::outcome::Status;
 use crate::policy::Percent;
-use crate::report::test_perf::{self, Row};
 use crate::run::catalogue::{Catalogue, Shelf};
 use crate::run::{self, Finished, Machine, Reference, Request, Selection, Setup};
+use crate::test_perf::{self, Row};
 use crate::{report, words};
 
 const MODELS: &str = "share/miopen/perf_models";

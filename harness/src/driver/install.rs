@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::error::{Error, Result};
+use crate::problem::PROGRAM;
 use crate::{child, cpu, digest, gpu};
 
-const PROGRAM: &str = "MIOpenDriver";
 /// The driver zeroes a host copy of every tensor, even with `-G`, and those page faults are most of a launch.
 /// This has glibc ask for huge pages. Kernels are timed on the GPU, and do not see it.
 const HUGE_PAGES: (&str, &str) = ("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
@@ -27,6 +27,11 @@ impl Install {
         let Some(path) = driver.map(Path::to_owned).or(prefix.map(|prefix| prefix.join("bin").join(PROGRAM))) else {
             return Ok(None);
         };
+        if path.is_file() && which::which(Path::new(".").join(&path)).is_err() {
+            return Err(Error::input("this driver is not executable")
+                .in_file(&path)
+                .help("restore its permissions with chmod +x; a zip archive or a CI artifact drops them"));
+        }
         let missing = || {
             Error::input("there is no executable driver here")
                 .in_file(&path)

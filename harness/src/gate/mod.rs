@@ -12,8 +12,9 @@ mod suites;
 
 pub use design::{Allowance, Case, Design, Test};
 pub use noise::{Fleet, Observation, Past, from_two_passes, learn};
-pub use problem::{CaseResult, MOST_DRIFT, State};
+pub use problem::{CaseResult, MOST_DRIFT, PRIOR_FREEDOM, State};
 pub use stats::{median, robust_mean, trim, upper_tail};
+pub use suites::SUITE_PART;
 
 use problem::{Model, Reference};
 
@@ -21,7 +22,7 @@ use problem::{Model, Reference};
 const MANY: usize = 30;
 
 /// The chance of a false alarm in a run of the whole catalogue, by its source.
-const BUDGET_PROBLEMS: f64 = 0.0035;
+pub const BUDGET_PROBLEMS: f64 = 0.0035;
 const BUDGET_GROSS: f64 = 0.0005;
 const BUDGET_SUITES: f64 = 0.002;
 const BUDGET_DRIFT: f64 = 0.0015;

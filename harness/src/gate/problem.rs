@@ -4,12 +4,12 @@ use super::stats::{Moments, median, trim, upper_quantile, upper_tail};
 use super::{BUDGET_DRIFT, BUDGET_GROSS, BUDGET_IMPROVED, BUDGET_PROBLEMS, Case, Design, MANY};
 
 /// The two sample counts at which a problem may fail.
-pub const GROSS_LOOK: usize = 4;
+const GROSS_LOOK: usize = 4;
 pub const FULL_LOOK: usize = 16;
 /// Samples spent on a problem that is under its threshold but not clearly so.
 const PATIENCE: usize = 8;
 /// How many degrees of freedom the noise of similar problems is worth.
-const PRIOR_FREEDOM: f64 = 3.0;
+pub const PRIOR_FREEDOM: f64 = 3.0;
 /// The most that runs are believed to differ, as a part of the threshold. More would hide a broad regression.
 pub const MOST_DRIFT: f64 = 0.6;
 

@@ -5,7 +5,7 @@ use super::stats::upper_quantile;
 use super::{BUDGET_SUITES, CaseResult, Gate, State, Test};
 
 /// A suite's threshold as a part of its problems'.
-const SUITE_PART: f64 = 0.4;
+pub const SUITE_PART: f64 = 0.4;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct TestResult {

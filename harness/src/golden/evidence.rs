@@ -102,7 +102,7 @@ pub struct Evidence {
     pub status: Status,
     pub headline: String,
     /// The version that it started from, and the one that it wrote.
-    pub base: Option<u32>,
+    pub parent: Option<u32>,
     pub version: Option<u32>,
     /// Those of the suites included.
     pub launches: u64,

@@ -57,7 +57,7 @@ impl Home {
     }
 
     pub fn get(&self, target: &str, version: u32) -> Result<Golden> {
-        if self.carried_path(target, version).exists() {
+        if files::exists(&self.carried_path(target, version))? {
             return self.carried(target, version);
         }
         let stored = Store::open_existing(&self.store)?.map(|store| store.golden(target, version)).transpose()?;
@@ -163,7 +163,7 @@ impl Home {
             if !self.carried_path(target, *version).exists() {
                 files::write(&self.carried_path(target, *version), new.to_json())?;
             }
-            if baseline.golden == Some(*version) || !baselines::path(&self.baselines, target).exists() {
+            if baseline.golden == Some(*version) || !files::exists(&baselines::path(&self.baselines, target))? {
                 return Ok(Followed::default());
             }
             Ok(move_baseline(baseline, &self.resolve(target, None, Some(baseline))?, new))

@@ -50,16 +50,16 @@ pub fn promote(store: &Store, request: &Request, events: Events) -> Result<Evide
         schema: SCHEMA,
         target: machine.target.clone(),
         label: request.label.to_owned(),
-        base: Some(base.about.version).filter(|version| *version > 0),
+        parent: Some(base.about.version).filter(|version| *version > 0),
         environment: machine.environment(&machine.driver),
         notes: left_out.iter().map(|name| format!("{name} is not set while judging, since it is not in use")).collect(),
         ..Evidence::default()
     };
-    if request.base.is_some_and(|asked| asked != evidence.base) {
+    if request.base.is_some_and(|asked| asked != evidence.parent) {
         return Err(Error::refused(format!(
             "the newest golden of {} is {}",
             machine.target,
-            evidence.base.map_or("none".to_owned(), |it| it.to_string())
+            evidence.parent.map_or("none".to_owned(), |it| it.to_string())
         ))
         .help("a promotion builds on the newest version: retry without --golden"));
     }
@@ -117,7 +117,7 @@ pub fn promote(store: &Store, request: &Request, events: Events) -> Result<Evide
             }
             followed => evidence.baseline = Some(followed?),
         }
-    } else if evidence.status == Status::Unchanged && evidence.base.is_some() && !request.dry_run {
+    } else if evidence.status == Status::Unchanged && evidence.parent.is_some() && !request.dry_run {
         evidence.baseline = Some(home.follow(&base)?);
     }
     files::write(&request.folder.join(EVIDENCE), to_json(&evidence))?;

@@ -15,6 +15,9 @@ use crate::error::{Error, Result, quoted};
 pub const VISIBILITY: [&str; 4] =
     ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"];
 
+const GIVE_ACCESS: &str =
+    "add this user to the device's group (render or video); give a container --device /dev/kfd --device /dev/dri";
+
 /// A GPU as the system lists it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Device {
@@ -64,9 +67,10 @@ pub fn devices(rocminfo: Option<&Path>) -> Result<Vec<Device>> {
     }
     let (usable, denied) = kfd::read(Path::new(TOPOLOGY), Path::new("/dev"));
     match (denied, listed) {
-        (Some(node), _) if usable.is_empty() => Err(Error::machine(format!("there is an AMD GPU, but {node} cannot be opened"))
-            .help("add this user to the device's group (render or video); give a container --device /dev/kfd --device /dev/dri")),
-        (_, Some(Err(error))) if !usable.is_empty() => Err(error),
+        (Some(node), _) if usable.is_empty() => {
+            Err(Error::machine(format!("there is an AMD GPU, but {node} cannot be opened")).help(GIVE_ACCESS))
+        }
+        (_, Some(Err(error))) if !usable.is_empty() || rocminfo::is_denied(&error) => Err(error),
         _ => Ok(usable),
     }
 }

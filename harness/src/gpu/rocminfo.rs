@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Device, VISIBILITY};
+use super::{Device, GIVE_ACCESS, VISIBILITY};
 use crate::child;
 use crate::error::{Error, Result};
 
@@ -11,8 +11,15 @@ pub fn run(program: &Path) -> Result<Vec<Device>> {
     let mut command = child::command(program);
     VISIBILITY.iter().for_each(|name| _ = command.env_remove(name));
     child::stdout_of(&mut command).map(|text| parse(&text)).map_err(|error| {
-        Error::machine(format!("it failed: {error}")).in_file(program).help("check that the amdgpu driver is loaded")
+        let error = Error::machine(format!("it failed: {error}")).in_file(program);
+        let help = if is_denied(&error) { GIVE_ACCESS } else { "check that the amdgpu driver is loaded" };
+        error.help(help)
     })
+}
+
+/// Whether it failed on a GPU that this user may not open, which is no reason to time the CPU instead.
+pub fn is_denied(error: &Error) -> bool {
+    error.cause.contains("/dev/kfd") && ["denied", "not permitted"].iter().any(|word| error.cause.contains(word))
 }
 
 pub(super) fn parse(text: &str) -> Vec<Device> {

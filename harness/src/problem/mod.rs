@@ -17,6 +17,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result, quoted};
 use flags::Flags;
 
+pub const PROGRAM: &str = "MIOpenDriver";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
@@ -176,8 +178,8 @@ impl Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.shape {
-            Shape::Conv(conv) => write!(out, "MIOpenDriver {}", conv.arguments(&[self.direction])),
-            Shape::BatchNorm(norm) => write!(out, "MIOpenDriver {}", norm.arguments()),
+            Shape::Conv(conv) => write!(out, "{PROGRAM} {}", conv.arguments(&[self.direction])),
+            Shape::BatchNorm(norm) => write!(out, "{PROGRAM} {}", norm.arguments()),
         }
     }
 }
@@ -188,8 +190,7 @@ impl FromStr for Problem {
 
     fn from_str(command: &str) -> Result<Self> {
         let words: Vec<&str> = command.split_whitespace().collect();
-        let Invocation { shape, directions, .. } =
-            Invocation::parse(words.strip_prefix(&["MIOpenDriver"]).unwrap_or(&words))?;
+        let Invocation { shape, directions, .. } = Invocation::parse(words.strip_prefix(&[PROGRAM]).unwrap_or(&words))?;
         match directions[..] {
             [direction] => Ok(Self { shape, direction }),
             _ => Err(Error::input("this command names several problems").help("give it -F 1, -F 2 or -F 4")),

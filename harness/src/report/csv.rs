@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::view::{MESSAGE, View};
-use crate::table::inert;
+use crate::table::text_cell;
 use crate::words;
 
 const COLUMNS: [&str; 15] = [
@@ -51,9 +51,4 @@ pub fn write(view: &View<'_>, out: &mut dyn Write) -> io::Result<()> {
         ])?;
     }
     table.flush()
-}
-
-/// Where the list separator is `;`, a spreadsheet starts a new cell at each one, whatever the quotes say.
-pub fn text_cell(text: &str) -> String {
-    text.split(';').map(inert).collect::<Vec<_>>().join(";")
 }

@@ -8,7 +8,6 @@ mod markdown;
 mod page;
 mod patterns;
 mod plot;
-pub mod test_perf;
 mod view;
 
 use std::path::{Path, PathBuf};

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::merge::Shards;
-use super::{Event, Events, Finished, Request};
+use super::{Event, Events, Finished, Machine, Options, Reference, Request, Selection, Setup, Tune};
 use crate::baseline::{Baseline, Chosen, Refreshed, Stage};
 use crate::error::{Error, Result};
 use crate::files::{self, Limits};
@@ -13,9 +13,12 @@ use crate::git;
 use crate::journal::{self, Ending, Header, Tally};
 use crate::outcome::Status;
 use crate::problem::Problem;
+use crate::suite::Suite;
 use crate::words::count;
 
 const FILE: &str = "baseline.csv";
+/// Runs in the CPU target's own baseline.
+const LOCAL_RUNS: usize = 5;
 
 pub fn path(root: &Path, target: &str) -> PathBuf {
     root.join(target).join(FILE)
@@ -37,7 +40,7 @@ pub fn targets(root: &Path) -> Vec<String> {
 
 pub fn load(root: &Path, target: &str) -> Result<Option<Baseline>> {
     let path = path(root, target);
-    if !path.exists() {
+    if !files::exists(&path)? {
         return Ok(None);
     }
     let baseline =
@@ -118,6 +121,48 @@ pub fn record(root: &Path, request: &Request, kind: Recording, events: Events) -
         })?;
     }
     Ok((finished, is_usable))
+}
+
+/// On the CPU target, records what its own local baseline lacks, and returns the baseline if it did.
+pub fn record_local(root: &Path, request: &Request, events: Events) -> Result<Option<Baseline>> {
+    let is_local = request.baseline.is_none_or(|baseline| baseline.stage == Stage::Local);
+    let lacks = |suite: &&Suite| {
+        suite
+            .layers
+            .iter()
+            .any(|layer| request.baseline.is_none_or(|baseline| !baseline.problems.contains_key(&layer.problem)))
+    };
+    let suites: Vec<&Suite> = request.selection.suites.iter().copied().filter(lacks).collect();
+    let wanted =
+        matches!(request.reference, Reference::Baseline { required, .. } if !required || request.baseline.is_some());
+    if !request.machine.driver.is_cpu || !wanted || !is_local || suites.is_empty() {
+        return Ok(None);
+    }
+    let path = path(root, &request.machine.target);
+    events(Event::Note(&format!("recording a local baseline for the CPU in {}, which git ignores", path.display())));
+    // What --env and tuning change is under test, so the baseline is taken without them.
+    let machine = Machine::find(&Setup { env: Vec::new(), ..request.machine.setup.clone() })?;
+    let tune = if request.options.tune == Tune::Off { Tune::Off } else { Tune::Missing };
+    let recording = Request {
+        machine: &machine,
+        selection: &Selection { catalogue: request.selection.catalogue, suites, ..Selection::default() },
+        options: &Options { tune, verify: false, trace: false, ..request.options.clone() },
+        reference: Reference::Nothing { passes: LOCAL_RUNS },
+        out: None,
+        resume: false,
+        ..request.clone()
+    };
+    let (finished, _) = record(root, &recording, Recording::Local, events)?;
+    if !finished.tally.is_complete() {
+        return Err(Error {
+            exit: finished.report.status.exit(),
+            ..Error::machine("the local baseline was not finished")
+        }
+        .help(&finished.report.headline));
+    }
+    // Only gating runs are for --resume to find.
+    let _ = fs::remove_dir_all(&finished.folder);
+    load(root, &machine.target)
 }
 
 /// The suites that were not selected keep their times, or they would pass from now on for want of a baseline.

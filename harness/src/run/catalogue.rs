@@ -17,6 +17,23 @@ pub enum Shelf {
     Recurrent,
 }
 
+impl Shelf {
+    pub fn folder(self) -> Option<&'static Path> {
+        let name = match self {
+            Self::Suites => "suites",
+            Self::Recurrent => "recurrent_cfgs",
+        };
+        Some(Path::new(name)).filter(|folder| folder.is_dir())
+    }
+
+    fn builtin(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Suites => builtin::SUITES,
+            Self::Recurrent => builtin::RECURRENT,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Catalogue {
     /// In order of name.
@@ -35,6 +52,10 @@ impl Catalogue {
             errors.extend(findings.into_iter().filter(|finding| finding.severity == Severity::Error));
             skipped_files += usize::from(errors.len() > before);
             catalogue.suites.extend(Some(suite).filter(|suite| !suite.layers.is_empty()));
+        }
+        // A file that was not read to its end must not run as a part of itself.
+        if let Some(unread) = errors.iter().find(|finding| finding.message.starts_with(suite::STOPPED)) {
+            return Err(unread.to_error());
         }
         match &errors[..] {
             [] => {}
@@ -69,12 +90,8 @@ pub fn read_all(
     shelf: Shelf,
     notes: &mut Vec<String>,
 ) -> Result<Vec<(String, Suite, Vec<Finding>)>> {
-    let (folder, builtin) = match shelf {
-        Shelf::Suites => ("suites", builtin::SUITES),
-        Shelf::Recurrent => ("recurrent_cfgs", builtin::RECURRENT),
-    };
-    let Some(path) = path.or(Some(Path::new(folder)).filter(|folder| folder.is_dir())) else {
-        return Ok(builtin.iter().map(|(name, text)| parsed(name, text, Path::new(name))).collect());
+    let Some(path) = path.or(shelf.folder()) else {
+        return Ok(shelf.builtin().iter().map(|(name, text)| parsed(name, text, Path::new(name))).collect());
     };
     let paths = if path.is_dir() { suite_files(path, notes)? } else { vec![path.to_owned()] };
     paths.iter().map(|path| Ok(parsed(&stem(path), &files::read_text(path, Limits::CONFIG)?, path))).collect()

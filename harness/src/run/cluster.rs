@@ -80,7 +80,7 @@ impl Drop for Cluster {
 }
 
 fn read_plan(path: &Path) -> Result<Option<Plan>> {
-    if !path.exists() {
+    if !files::exists(path)? {
         return Ok(None);
     }
     let damaged = || Error::input("it is damaged").in_file(path).help("start afresh without --resume");

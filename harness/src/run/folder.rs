@@ -75,7 +75,7 @@ impl Folder {
 /// Folds the journal in `folder`, if it has one that got as far as its header. Also gives its sound length.
 pub fn read_journal(folder: &Path) -> Result<Option<(Tally, u64)>> {
     let path = folder.join(JOURNAL);
-    if !path.exists() {
+    if !files::exists(&path)? {
         return Ok(None);
     }
     let mut text = files::open_bytes(&path, Limits::DATA)?;

@@ -45,8 +45,7 @@ impl Setup {
     /// The driver and the GPUs for it, or `None` for the CPU. Only a machine with no GPU, on which the user
     /// named no driver, falls back to the CPU.
     fn locate(&self) -> Result<Option<(Install, Vec<Gpu>)>> {
-        let cpu_target = self.target.as_deref().is_some_and(policy::is_cpu);
-        if self.driver.as_deref().map_or(cpu_target && self.rocm.is_none(), |driver| driver == Path::new("cpu")) {
+        if self.asks_for_cpu() {
             return Ok(None);
         }
         let named = Install::named(self.driver.as_deref(), self.rocm.as_deref())?;
@@ -75,6 +74,26 @@ impl Setup {
             (true, true) => Err(Error::machine(format!("no GPU is visible to {}", install.program.display())).help(
                 "check the amdgpu driver and the *_VISIBLE_DEVICES variables; without rocminfo, name the GPU with --target",
             )),
+        }
+    }
+
+    fn asks_for_cpu(&self) -> bool {
+        let cpu_target = self.target.as_deref().is_some_and(policy::is_cpu);
+        self.driver.as_deref().map_or(cpu_target && self.rocm.is_none(), |driver| driver == Path::new("cpu"))
+    }
+
+    /// Why a machine that uses the CPU driver does, and what would change that.
+    pub fn why_cpu(&self) -> (String, &'static str) {
+        match Install::discover() {
+            _ if self.asks_for_cpu() => ("it was asked for".to_owned(), "to time a GPU, name no CPU driver or target"),
+            Some(install) => (
+                format!("there is no AMD GPU for {}", install.program.display()),
+                "on a GPU node, check that the amdgpu driver is loaded, and that a container has /dev/kfd and /dev/dri",
+            ),
+            None => (
+                "there is no AMD GPU, and no MIOpenDriver in ROCM_PATH, on PATH or in /opt/rocm".to_owned(),
+                "on a GPU node, name the ROCm install with --rocm PREFIX",
+            ),
         }
     }
 

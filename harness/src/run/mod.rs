@@ -191,7 +191,7 @@ impl Request<'_> {
         let describe = |(driver, golden): (&Arc<Driver>, &Golden)| Environment {
             golden: golden.version,
             tune: self.options.tune.name().to_owned(),
-            threshold: self.policy.forced_percent(),
+            threshold_percent: self.policy.forced_percent(),
             ..machine.environment(driver)
         };
         let mut environments = self.builds().into_iter().map(describe);

@@ -84,8 +84,9 @@ impl fmt::Display for Location {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Place::Default(file) | Place::File(file) => write!(out, "sqlite:{}", file.display()),
-            Place::Server(Server { user, host, port, database, .. }) => {
-                write!(out, "mysql://{user}{}{host}:{port}/{database}", if user.is_empty() { "" } else { "@" })
+            Place::Server(Server { user, host, port, database, options, .. }) => {
+                write!(out, "mysql://{user}{}{host}:{port}/{database}", if user.is_empty() { "" } else { "@" })?;
+                options.split('&').find(|it| it.starts_with("socket=")).map_or(Ok(()), |it| write!(out, "?{it}"))
             }
         }
     }

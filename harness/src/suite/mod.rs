@@ -5,7 +5,7 @@ mod parse;
 mod select;
 
 pub use lint::lint;
-pub use parse::{Line, logical_lines, parse, read_line};
+pub use parse::{Line, STOPPED, logical_lines, parse, read_line};
 pub use select::{Filter, Partition};
 use serde::Serialize;
 

@@ -5,10 +5,15 @@ use std::collections::HashMap;
 
 use super::{Finding, Layer, Severity, Suite};
 use crate::error::{Error, Result, quoted};
-use crate::problem::{Invocation, Problem};
+use crate::problem::{Invocation, PROGRAM, Problem};
 
-const PROGRAM: &str = "MIOpenDriver";
 const SHELL_WORDS: [&str; 8] = ["export", "set", "unset", "cd", "echo", "source", "sleep", "exit"];
+/// A file with more bad lines than this is not a suite, and reading on would only fill the memory.
+const MOST_FINDINGS: usize = 100_000;
+/// How the finding that says so begins.
+pub const STOPPED: &str = "reading stopped";
+/// For lines joined by backslashes.
+const LONGEST_COMMAND: usize = 64 << 10;
 
 /// What one line holds.
 #[derive(Debug, Default)]
@@ -26,6 +31,12 @@ pub fn parse(name: &str, text: &str) -> (Suite, Vec<Finding>) {
     // A note is given once, at its first line, with the number of lines that it is about.
     let mut notes: HashMap<String, (usize, usize)> = HashMap::new();
     for (line, command) in logical_lines(text) {
+        if findings.len() + notes.len() >= MOST_FINDINGS {
+            let cause = format!("{STOPPED} at line {line}, after {MOST_FINDINGS} bad lines");
+            let help = "check that this is a suite; `miogate import` makes one from an application's log";
+            findings.push(Finding::new(Severity::Error, Error::input(cause).help(help)));
+            break;
+        }
         let read = read_line(&command).unwrap_or_else(|error| {
             findings.push(Finding::new(Severity::Error, error.at_line(line)));
             Line::default()
@@ -73,6 +84,10 @@ pub fn read_line(line: &str) -> Result<Line> {
     let line = line.trim();
     if line.is_empty() || is_comment(line) {
         return Ok(Line::default());
+    }
+    if line.len() > LONGEST_COMMAND {
+        return Err(Error::input(format!("this command is over the length limit of {} KiB", LONGEST_COMMAND >> 10))
+            .help("check the backslashes that continue it"));
     }
     let first = line.split_whitespace().next().unwrap_or_default();
     if let Some((key, _)) = first.split_once('=').filter(|_| first.starts_with(|c: char| c.is_ascii_digit())) {

@@ -31,7 +31,7 @@ impl Filter {
             && self.matches_precision(suite)
     }
 
-    pub fn matches_precision(&self, suite: &Suite) -> bool {
+    fn matches_precision(&self, suite: &Suite) -> bool {
         self.precisions.is_empty() || self.precisions.iter().any(|&precision| suite.has_precision(precision))
     }
 }

@@ -2,7 +2,7 @@
 //! This file only finds where values end; serde_json parses them.
 
 use std::borrow::Cow;
-use std::io::{self, BufRead};
+use std::io::BufRead;
 
 use serde::Deserialize;
 
@@ -67,7 +67,7 @@ impl<R: BufRead> Stream<R> {
     /// The next byte that is not white space.
     pub fn peek(&mut self) -> Result<Option<u8>> {
         loop {
-            let bytes = self.text.fill_buf().map_err(unreadable)?;
+            let bytes = self.text.fill_buf().map_err(Error::unreadable)?;
             let blank = bytes.iter().take_while(|byte| byte.is_ascii_whitespace()).count();
             if blank == 0 {
                 return Ok(bytes.first().copied());
@@ -136,7 +136,7 @@ impl<R: BufRead> Stream<R> {
         let (first_line, mut scan) = (self.line, Scan::default());
         self.held.clear();
         loop {
-            let bytes = self.text.fill_buf().map_err(unreadable)?;
+            let bytes = self.text.fill_buf().map_err(Error::unreadable)?;
             if bytes.is_empty() {
                 return Err(cut_short().at_line(self.line));
             }
@@ -178,10 +178,6 @@ pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
 
 pub fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::input(format!("the trace is damaged: {cause}")).help("export it from the profiler again")
-}
-
-pub fn unreadable(error: io::Error) -> Error {
-    Error::input(format!("cannot read it: {error}")).help("check that the file is complete and undamaged")
 }
 
 fn cut_short() -> Error {

@@ -175,7 +175,7 @@ const FORMATS: &str =
 /// Takes enough bytes to tell the format by. A reader's first buffer can be as short as a byte-order mark.
 fn start_of(text: &mut impl BufRead) -> Result<Vec<u8>> {
     let mut start = Vec::new();
-    text.take(4096).read_to_end(&mut start).map_err(json::unreadable)?;
+    text.take(4096).read_to_end(&mut start).map_err(Error::unreadable)?;
     Ok(start)
 }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::gate::median;
 
 /// The fewest runs that make a level, and a slope.
-pub const SHORTEST_LEVEL: usize = 3;
+const SHORTEST_LEVEL: usize = 3;
 const SHORTEST_SLOPE: usize = 8;
 /// Exact repeats must not make every change significant.
 const LEAST_NOISE: f64 = 0.001;

@@ -7,8 +7,8 @@ use crate::cli::out;
 use crate::cli::shared::Shared;
 use crate::error::{Error, Exit, Result};
 use crate::outcome::Environment;
-use crate::report::test_perf::{self, Results};
 use crate::run::{Machine, baselines};
+use crate::test_perf::{self, Results};
 use crate::{digest, policy, words};
 
 /// The driver of an imported run.

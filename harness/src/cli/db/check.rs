@@ -24,6 +24,7 @@ const MOST_SHOWN: usize = 20;
 Example:
   miogate db check gfx90a6e.HIP.fdb.txt.bz2 gfx90a6e.db.txt --format json")]
 pub struct Args {
+    /// Find-dbs, perf-dbs or kernel dbs
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }

@@ -18,7 +18,9 @@ use crate::tuningdb::diff::{Diff, Side, diff};
 Example:
   miogate db diff rocm-6.1/gfx942130.HIP.fdb.txt gfx942130.HIP.fdb.txt --fail-on slower,removed")]
 pub struct Args {
+    /// A find-db, perf-db or kernel db
     old: PathBuf,
+    /// Another of that kind
     new: PathBuf,
     /// Exit 1 if any key is one of these
     #[arg(long, value_enum, value_name = "LIST", value_delimiter = ',')]

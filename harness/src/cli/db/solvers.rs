@@ -18,6 +18,7 @@ use crate::tuningdb::solvers::{Standings, standings};
 Example:
   miogate db solvers gfx90a6e.HIP.fdb.txt.bz2 --matching FP16-W")]
 pub struct Args {
+    /// A find-db
     file: PathBuf,
     /// Count only the keys that hold this text
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true, allow_hyphen_values = true)]

@@ -8,11 +8,9 @@ use memchr::memmem::Finder;
 
 use super::Workload;
 use crate::error::{Error, Result, quoted};
-use crate::problem::{Invocation, Problem};
+use crate::problem::{Invocation, PROGRAM, Problem};
 use crate::suite::{self, Line};
-use crate::trace::json::unreadable;
 
-const PROGRAM: &str = "MIOpenDriver";
 /// A command is at the end of its line, so of a longer line only this much is kept.
 const TAIL: usize = 1 << 16;
 
@@ -70,7 +68,7 @@ fn distinct_commands(mut text: impl BufRead) -> Result<HashMap<(Origin, String),
     let mut commands: HashMap<(Origin, String), Seen> = HashMap::new();
     let (program, mut held, mut line) = (Finder::new(PROGRAM), Vec::new(), 1);
     loop {
-        let bytes = text.fill_buf().map_err(unreadable)?;
+        let bytes = text.fill_buf().map_err(Error::unreadable)?;
         // A progress bar ends its lines with `\r`.
         let end = memchr::memchr2(b'\n', b'\r', bytes);
         let (at_end, ends_line) = (bytes.is_empty(), end.is_some_and(|end| bytes[end] == b'\n'));

@@ -9,14 +9,13 @@ use std::collections::{BTreeMap, HashMap};
 use statrs::distribution::{Binomial, DiscreteCDF};
 
 use super::Pair;
-use crate::gate::{self, Case, CaseResult, Design, Fleet, Gate, Past, State, Test};
+use crate::gate::{self, BUDGET_PROBLEMS, Case, CaseResult, Design, Fleet, Gate, PRIOR_FREEDOM, Past, State, Test};
 use crate::outcome::{Change, Verdict};
 use crate::policy::Policy;
 use crate::problem::Problem;
 use crate::trend::percent;
 
-/// The chance of a false alarm in one comparison, from its problems and from its crowds of suspects.
-const BUDGET_PROBLEMS: f64 = 0.0035;
+/// The chance of a false alarm in one comparison, from its crowds of suspects. Its problems have the gate's.
 const BUDGET_CROWDS: f64 = 0.001;
 /// A launch is a spike this often, and a spike is at most this much slower.
 const SPIKE_CHANCE: f64 = 0.01;
@@ -25,8 +24,6 @@ const LARGEST_SPIKE: f64 = 1.5;
 const ENOUGH_REPEATS: usize = 30;
 /// Where this share of problems are suspects, nearly all of the suspects are truly slower.
 const CROWD: f64 = 0.15;
-/// How many degrees of freedom the noise of similar problems is worth.
-const PRIOR_FREEDOM: f64 = 3.0;
 
 pub struct Judgement {
     pub gate: Gate,

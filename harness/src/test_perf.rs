@@ -7,9 +7,9 @@ use std::{fs, io};
 use crate::error::{Error, Result, quoted};
 use crate::files::{self, Limits};
 use crate::gate::median;
-use crate::problem::Problem;
+use crate::problem::{PROGRAM, Problem};
 use crate::suite;
-use crate::table::Table;
+use crate::table::{Table, text_cell};
 use crate::trend::{Side, Times};
 use crate::words;
 
@@ -46,7 +46,7 @@ pub struct Row {
 pub fn rows_of(model: &str) -> Vec<Row> {
     let row = |line: &str| {
         let problem = suite::read_line(line).ok()?.problems.pop()?;
-        let command = line.find("MIOpenDriver").map_or_else(|| problem.to_string(), |at| line[at..].to_owned());
+        let command = line.find(PROGRAM).map_or_else(|| problem.to_string(), |at| line[at..].to_owned());
         // The driver echoes its arguments, each after one space.
         let command = command.split_whitespace().collect::<Vec<_>>().join(" ");
         Some(Row { command, problem, times_ms: Vec::new(), wall_ms: None, solver_id: None, solver: None })
@@ -75,7 +75,7 @@ fn write_rows<'a>(out: &mut dyn io::Write, rows: impl Iterator<Item = (&'a Row, 
     let time = |ms: Option<f64>| ms.map(|ms| format!("{ms:.6}")).unwrap_or_default();
     for (row, ms) in rows {
         table.write_record([
-            super::csv::text_cell(&format!("{} {ADDED_FLAGS}", row.command)),
+            text_cell(&format!("{} {ADDED_FLAGS}", row.command)),
             time(ms),
             time(row.wall_ms),
             row.solver_id.map(|id| id.to_string()).unwrap_or_default(),
