@@ -6,6 +6,9 @@
 use std::collections::VecDeque;
 use std::io::{self, Cursor, Read};
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
 
 use bzip2::bufread::{BzDecoder, MultiBzDecoder};
 
@@ -13,38 +16,56 @@ use bzip2::bufread::{BzDecoder, MultiBzDecoder};
 const BLOCK: u64 = 0x3141_5926_5359;
 const END: u64 = 0x1772_4538_5090;
 const HEADER: &[u8] = b"BZh9";
-/// A block can unpack to 46 MB, and this many are held at once.
-const MOST_THREADS: usize = 8;
+/// A block can unpack to 46 MB, and each thread holds up to three.
+const MOST_THREADS: usize = 4;
 
 pub struct Bunzip {
-    packed: Vec<u8>,
-    /// The bits of the blocks that are still to come.
-    blocks: VecDeque<Range<usize>>,
+    packed: Arc<[u8]>,
+    /// Each ends once nobody listens to it.
+    workers: Vec<Receiver<Option<Vec<u8>>>>,
+    /// The worker of each block that is still to come.
+    turns: VecDeque<usize>,
     ready: Box<dyn Read>,
     delivered: u64,
 }
 
 impl Bunzip {
     pub fn new(packed: Vec<u8>) -> Self {
-        match blocks_of(&packed) {
-            Some(blocks) => Self { packed, blocks, ready: Box::new(io::empty()), delivered: 0 },
-            None => Self { packed: Vec::new(), blocks: VecDeque::new(), ready: plainly(packed), delivered: 0 },
+        let blocks = blocks_of(&packed).unwrap_or_default();
+        Self::of_blocks(packed.into(), &blocks)
+    }
+
+    fn of_blocks(packed: Arc<[u8]>, blocks: &[Range<usize>]) -> Self {
+        let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(blocks.len());
+        // Blocks are dealt by size, since in MIOpen's files every second one holds a few bytes.
+        let (mut shares, mut turns) = (vec![(0, Vec::new()); threads], VecDeque::new());
+        for block in blocks {
+            let idlest = (0..threads).min_by_key(|&worker| shares[worker].0).unwrap_or(0);
+            shares[idlest].0 += block.len();
+            shares[idlest].1.push(block.clone());
+            turns.push_back(idlest);
         }
+        let start = |(_, own): (usize, Vec<Range<usize>>)| {
+            let packed = Arc::clone(&packed);
+            let (sender, receiver) = mpsc::sync_channel(2);
+            let work = move || own.into_iter().try_for_each(|block| sender.send(unpack(&packed, block))).is_ok();
+            // A thread that does not start sends nothing, and the plain decoder takes over.
+            let _ = thread::Builder::new().spawn(work);
+            receiver
+        };
+        let workers = shares.into_iter().map(start).collect();
+        let ready = if blocks.is_empty() { plainly(Arc::clone(&packed)) } else { Box::new(io::empty()) };
+        Self { packed, workers, turns, ready, delivered: 0 }
     }
 
     fn refill(&mut self) -> io::Result<()> {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-        let (batch, packed) = (self.blocks.drain(..threads.min(self.blocks.len())), &self.packed);
-        let unpacked: Option<Vec<Vec<u8>>> = std::thread::scope(|scope| {
-            let workers: Vec<_> = batch.map(|bits| scope.spawn(move || unpack(packed, bits))).collect();
-            workers.into_iter().map(|worker| worker.join().ok().flatten()).collect()
-        });
-        if let Some(parts) = unpacked {
-            self.ready = Box::new(Cursor::new(parts.concat()));
+        if let Some(contents) = self.turns.pop_front().and_then(|worker| self.workers[worker].recv().ok()?) {
+            self.ready = Box::new(Cursor::new(contents));
             return Ok(());
         }
-        self.blocks.clear();
-        self.ready = plainly(std::mem::take(&mut self.packed));
+        self.workers.clear();
+        self.turns.clear();
+        self.ready = plainly(Arc::clone(&self.packed));
         io::copy(&mut self.ready.by_ref().take(self.delivered), &mut io::sink()).map(drop)
     }
 }
@@ -54,7 +75,7 @@ impl Read for Bunzip {
         loop {
             let read = self.ready.read(buffer)?;
             self.delivered += read as u64;
-            if read > 0 || buffer.is_empty() || self.blocks.is_empty() {
+            if read > 0 || buffer.is_empty() || self.turns.is_empty() {
                 return Ok(read);
             }
             self.refill()?;
@@ -62,7 +83,7 @@ impl Read for Bunzip {
     }
 }
 
-fn plainly(packed: Vec<u8>) -> Box<dyn Read> {
+fn plainly(packed: Arc<[u8]>) -> Box<dyn Read> {
     Box::new(MultiBzDecoder::new(Cursor::new(packed)))
 }
 
@@ -73,10 +94,18 @@ fn bits(packed: &[u8], at: usize, count: usize) -> u64 {
 }
 
 /// The blocks, if the file is exactly one stream and their checksums add up to its own.
-fn blocks_of(packed: &[u8]) -> Option<VecDeque<Range<usize>>> {
+fn blocks_of(packed: &[u8]) -> Option<Vec<Range<usize>>> {
     let (mut window, mut marks) = (0u64, Vec::new());
+    // At any shift, the window's third byte lies within the mark.
+    let mut is_third = [false; 256];
+    for mark in (0..8).flat_map(|shift| [BLOCK << shift, END << shift]) {
+        is_third[usize::from((mark >> 16) as u8)] = true;
+    }
     for (&byte, bytes) in packed.iter().zip(1usize..) {
         window = window << 8 | u64::from(byte);
+        if !is_third[usize::from((window >> 16) as u8)] {
+            continue;
+        }
         let is_mark = |shift: &usize| matches!(window >> shift & 0xffff_ffff_ffff, BLOCK | END);
         marks.extend((0..8).filter(is_mark).filter_map(|shift| (8 * bytes).checked_sub(48 + shift)));
     }
@@ -126,7 +155,7 @@ mod tests {
         }
         for (number, file) in files.into_iter().enumerate() {
             let ours = read(Bunzip::new(file.clone()));
-            assert!(ours == read(plainly(file)) && ours.is_some() == (number < 2), "file {number}");
+            assert!(ours == read(plainly(file.into())) && ours.is_some() == (number < 2), "file {number}");
         }
     }
 
@@ -134,8 +163,8 @@ mod tests {
     fn a_false_mark_within_a_block_loses_nothing() {
         let contents: Vec<u8> = (0..250_000u32).flat_map(|number| number.to_string().into_bytes()).collect();
         let packed = read(bzip2::read::BzEncoder::new(&contents[..], bzip2::Compression::fast())).unwrap();
-        let mut reader = Bunzip::new(packed);
-        reader.blocks[9].end -= 1000;
-        assert!(read(reader) == Some(contents));
+        let mut blocks = blocks_of(&packed).unwrap();
+        blocks[9].end -= 1000;
+        assert!(read(Bunzip::of_blocks(packed.into(), &blocks)) == Some(contents));
     }
 }
