@@ -91,20 +91,19 @@ fn staging(rig: &Rig) {
     println!("  starting the driver at all takes {:.3} s", rig.bare(&vec![vec!["--version"]; 20]) / 20.0);
 }
 
-/// The same full run on one GPU and on eight, with launches of 100 ms.
+/// A full run on one GPU and on eight, with launches of 100 ms. Without noise both do the same work. With it they
+/// also have later rounds, whose number of launches differs by chance.
 fn gpus(rig: &Rig) {
-    let [one, eight] = ["1", "8"].map(|gpus| {
-        // Both runs get the same drift, since it decides how many launches are repeated.
-        rig.miogate(&rig.suites(), &[("REPLAY_GPUS", gpus), ("REPLAY_RUN", "baseline")], "baseline record --restart");
-        let (Cost { wall, .. }, launches) = rig.miogate(
-            &rig.suites(),
-            &[("REPLAY_GPUS", gpus), ("REPLAY_RUN", "run"), ("REPLAY_STARTUP_MS", "100")],
-            "run",
-        );
-        println!("  {gpus} GPU(s): {wall:.1} s, {launches} launches");
-        [wall, wall / launches]
-    });
-    println!("  {:.2} times as fast; {:.2} times by launch", one[0] / eight[0], one[1] / eight[1]);
+    for noise in ["0", "1"] {
+        let [one, eight] = ["1", "8"].map(|gpus| {
+            let variables = [("REPLAY_GPUS", gpus), ("REPLAY_NOISE", noise), ("REPLAY_STARTUP_MS", "100")];
+            rig.miogate(&rig.suites(), &variables[..2], "baseline record --restart");
+            let (Cost { wall, .. }, launches) = rig.miogate(&rig.suites(), &variables, "run");
+            println!("  noise {noise}, {gpus} GPU(s): {wall:.1} s, {launches} launches");
+            [wall, wall / launches]
+        });
+        println!("    {:.2} times as fast; {:.2} times by launch", one[0] / eight[0], one[1] / eight[1]);
+    }
 }
 
 /// miogate's own cost for the catalogue, and for ten copies of it with other batch sizes.
