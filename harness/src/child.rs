@@ -64,7 +64,12 @@ impl Group {
     pub fn new() -> io::Result<Self> {
         let mut leader = Command::new("/bin/sh");
         leader.args(["-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"]).env_clear().process_group(0);
-        Ok(Self { leader: leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()? })
+        let group = Self { leader: leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()? };
+        // Under an emulator such as QEMU, `spawn` can return before the leader has made its group, which nobody could
+        // then join. So both sides make it. This call fails, harmlessly, when the leader was first.
+        // SAFETY: setpgid takes no pointers, and the process is our own child, not yet reaped.
+        unsafe { libc::setpgid(group.id(), group.id()) };
+        Ok(group)
     }
 
     /// Runs `command` in the group, handing `sink` its stdout (0) and stderr (1) as they come.
