@@ -83,8 +83,7 @@ fn distinct_commands(mut text: impl BufRead) -> Result<HashMap<(Origin, String),
             for (origin, command) in commands_in(&String::from_utf8_lossy(&held)) {
                 commands.entry((origin, command.to_owned())).or_insert(Seen { line, count: 0 }).count += 1;
             }
-        }
-        if program.find(&held).is_none() && is_nameless_command(&held) {
+        } else if is_nameless_command(&held) {
             let command = String::from_utf8_lossy(held.trim_ascii()).into_owned();
             commands.entry((Origin::Bare, command)).or_insert(Seen { line, count: 0 }).count += 1;
         }
