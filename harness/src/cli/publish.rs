@@ -28,7 +28,7 @@ pub fn publish(report: &Report, folder: &Path, store: Option<&Location>, tell: i
                 "{} launches in {:.1} s; report: {}",
                 report.launches,
                 report.seconds,
-                folder.join("index.html").display()
+                folder.join(report::PAGE).display()
             ));
             report.status.exit()
         }

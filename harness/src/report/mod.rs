@@ -23,7 +23,11 @@ use crate::files::{self, Limits};
 use crate::outcome::{Report, SCHEMA};
 use crate::words;
 
-const JSON: &str = "report.json";
+pub const JSON: &str = "report.json";
+pub const PAGE: &str = "index.html";
+const JUNIT: &str = "junit.xml";
+const CSV: &str = "results.csv";
+const SUMMARY: &str = "summary.md";
 /// Jenkins' content policy forbids inline styles, so every page has this file beside it.
 const STYLE: (&str, &str) = ("miogate.css", include_str!("templates/miogate.css"));
 
@@ -34,17 +38,17 @@ pub fn write(folder: &Path, report: &Report) -> Result<()> {
         files::write_with(&folder.join(JSON), |out| {
             out.write_all(&serde_json::to_vec_pretty(report)?).and_then(|()| writeln!(out))
         }),
-        files::write_with(&folder.join("junit.xml"), |out| junit::write(&view, out)),
-        files::write_with(&folder.join("results.csv"), |out| csv::write(&view, out)),
-        files::write(&folder.join("summary.md"), markdown::summary(&view)),
-        write_page(folder, "index.html", &page::Page::new(&view)),
+        files::write_with(&folder.join(JUNIT), |out| junit::write(&view, out)),
+        files::write_with(&folder.join(CSV), |out| csv::write(&view, out)),
+        files::write(&folder.join(SUMMARY), markdown::summary(&view)),
+        write_page(folder, PAGE, &page::Page::new(&view)),
     ];
     written.into_iter().collect()
 }
 
 /// Removes what [`write`] wrote, so that it cannot pass for a later verdict.
 pub fn remove(folder: &Path) {
-    for name in [JSON, "junit.xml", "results.csv", "summary.md", "index.html"] {
+    for name in [JSON, JUNIT, CSV, SUMMARY, PAGE] {
         let _ = std::fs::remove_file(folder.join(name));
     }
 }

@@ -10,6 +10,7 @@ use super::folder::{self, Folder, JOURNAL, SHARDS};
 use crate::error::{Error, Result};
 use crate::files::{self, Limits};
 use crate::journal::Ending;
+use crate::report;
 use crate::slurm::Array;
 
 /// The subfolder of a run that holds its array.
@@ -58,8 +59,11 @@ impl Cluster {
             files::write_with(&root.join(PLAN), |out| Ok(serde_json::to_writer_pretty(out, &fresh)?))?;
         }
         let Plan { name, tasks, .. } = earlier.unwrap_or(fresh);
-        let array = Array { name: "miogate-run", folder: root.join(name), tasks, arguments, proof: "report.json" };
-        let ran_out = |shard: &Path| matches!(folder::read_journal(shard), Ok(Some((it, _))) if it.ending == Some(Ending::OutOfTime) && !it.is_red());
+        let array = Array { name: "miogate-run", folder: root.join(name), tasks, arguments, proof: report::JSON };
+        let ran_out = |shard: &Path| match folder::read_journal(shard) {
+            Ok(Some((tally, _))) => tally.ending == Some(Ending::OutOfTime) && !tally.is_red(),
+            _ => false,
+        };
         (1..=tasks)
             .filter(|&task| array.result(task).is_some_and(|shard| ran_out(&shard)))
             .for_each(|task| array.reopen(task));

@@ -108,7 +108,7 @@ impl Shards {
         files::create_dir(out)?;
         let fresh = tempfile::tempdir_in(out).map_err(|e| files::write_error(out, &e))?;
         for (number, (folder, tally)) in (1..).zip(self.folders.iter().zip(&mut self.tallies)) {
-            for name in [JOURNAL, "report.json", FAILED, DATABASE, TRACES] {
+            for name in [JOURNAL, report::JSON, FAILED, DATABASE, TRACES] {
                 copy(&folder.join(name), &fresh.path().join(format!("{SHARDS}/{number}/{name}")))?;
             }
             let [before, _] = &mut tally.header.reproduce;
